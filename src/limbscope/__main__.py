@@ -1,0 +1,6 @@
+"""`python -m limbscope`."""
+
+from limbscope.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The command line: it parses options, calls one job and prints the outcome."""

@@ -1,0 +1,5 @@
+"""`limbscope compare`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`limbscope cycles`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`limbscope demo`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`limbscope info`."""
+
+import typer
+
+app = typer.Typer()

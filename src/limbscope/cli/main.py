@@ -1,0 +1,50 @@
+"""The `limbscope` command. Each command imports its job only when it runs."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from limbscope.cli import compare, cycles, demo, info, landmark, muscle, shape
+from limbscope.cli.terminal import complain
+from limbscope.core.errors import InputError
+from limbscope.core.version import VERSION
+
+#: The arrays are small, so library threads only spin. Cores are used by processes instead.
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in (demo, info, muscle, landmark, cycles, compare, shape):
+    app.add_typer(module.app)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"limbscope {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Measure the lower limb from images: muscle architecture, bone motion and bone shape."""
+
+
+def main() -> None:
+    """Run the command line."""
+    for name in THREAD_LIMITS:
+        os.environ.setdefault(name, "1")
+    try:
+        app()
+    except (InputError, OSError) as error:
+        complain(str(error))
+        sys.exit(1)

@@ -1,0 +1,5 @@
+"""`limbscope muscle`."""
+
+import typer
+
+app = typer.Typer()

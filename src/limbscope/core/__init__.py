@@ -1,0 +1,1 @@
+"""Frozen values, errors and the progress hook."""

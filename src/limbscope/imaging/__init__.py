@@ -1,0 +1,1 @@
+"""Image processing that the muscle and landmark methods share."""

@@ -1,0 +1,1 @@
+"""Points followed through ultrasound video."""

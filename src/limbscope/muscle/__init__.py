@@ -1,0 +1,1 @@
+"""Fascicle length, pennation and thickness from ultrasound."""

@@ -1,0 +1,1 @@
+"""Synthetic scans and bones with known truth. They share no code with the methods."""

@@ -1,0 +1,1 @@
+"""Cycles, agreement and reliability."""
