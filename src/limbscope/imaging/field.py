@@ -1,0 +1,119 @@
+"""The scan field: the part of a scanner's screen that holds echoes.
+
+Echoes are never flat, while the screen around them is flat but for thin text and symbols.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from limbscope.core.arrays import Bools, Grey, Image
+from limbscope.core.picture import Box
+
+#: Larger pictures are thinned to about this many pixels on their shorter side.
+WORKING_SIDE_PX = 400
+#: Compression leaves a ripple of a grey level or so on a flat background.
+RIPPLE_GREY = 1
+#: Lines of text and grey bars are narrower than this share of the picture's shorter side.
+TEXT_SHARE = 0.05
+#: A patch of echoes this large, against the largest, belongs to the scan or is a second panel.
+COMPANION_SHARE = 0.08
+PANEL_SHARE = 0.45
+SMALLEST_FIELD_PX = 16
+
+
+@dataclass(frozen=True)
+class ScanField:
+    """Where the echoes are.
+
+    Attributes
+    ----------
+    mask
+        Of the shape of `box`; false in the corners that a fan or a steered beam leaves empty.
+    has_neighbour
+        Whether a second scan stands beside this one, which is then the left one.
+    """
+
+    box: Box
+    mask: Bools
+    has_neighbour: bool = False
+
+    @classmethod
+    def filling(cls, box: Box) -> "ScanField":
+        """Take a whole rectangle as the field."""
+        return cls(box, np.ones((box.height, box.width), bool))
+
+
+def find_field(pictures: Sequence[Grey], region: Box | None = None) -> ScanField | None:
+    """Find the scan in a few whole frames of one recording, inside `region` if one is given.
+
+    Returns None where the pictures are blank, or hold only text and lines.
+    """
+    if region:
+        pictures = [picture[region.slices] for picture in pictures]
+    height, width = pictures[0].shape
+    step = max(1, round(min(height, width) / WORKING_SIDE_PX))
+    thinned = [np.ascontiguousarray(picture[::step, ::step]) for picture in pictures]
+    found = _echo_outline(thinned)
+    if found is None:
+        return None
+    outline, has_neighbour = found
+    mask = np.zeros((height, width), np.uint8)
+    cv2.fillConvexPoly(mask, outline * step + (step - 1) * (outline > 0), 1)
+    box = _trimmed(pictures, mask)
+    if box is None:
+        return None
+    left, top = (region.left, region.top) if region else (0, 0)
+    placed = Box(box.left + left, box.top + top, box.right + left, box.bottom + top)
+    return ScanField(placed, mask[box.slices] > 0, has_neighbour)
+
+
+def _echo_outline(pictures: Sequence[Grey]) -> tuple[Image, bool] | None:
+    """Give the convex outline of the echoes, which takes in their black and saturated parts."""
+    window = np.ones((3, 3), np.uint8)
+    relief = np.max([cv2.morphologyEx(p, cv2.MORPH_GRADIENT, window) for p in pictures], axis=0)
+    textured = cv2.medianBlur((relief > RIPPLE_GREY).astype(np.uint8), 5)
+    size = round(TEXT_SHARE * min(textured.shape)) | 1
+    broad = cv2.morphologyEx(textured, cv2.MORPH_OPEN, np.ones((size, size), np.uint8))
+    count, patches, stats, _ = cv2.connectedComponentsWithStats(broad, connectivity=4)
+    if count < 2:
+        return None
+    left, _, width, _, area = stats[1:].T
+    right = left + width
+
+    def overlap(patch: int) -> Image:
+        shared: Image = np.minimum(right, right[patch]) - np.maximum(left, left[patch])
+        return shared / width
+
+    main = int(area.argmax())
+    beside = (overlap(main) <= 0) & (area > PANEL_SHARE * area[main])
+    if beside.any():
+        main = min([main, *np.flatnonzero(beside)], key=lambda patch: left[patch])
+    # A band too dark to show any echo can split the scan into an upper and a lower part.
+    parts = np.append(False, (overlap(main) > 0.8) & (area > COMPANION_SHARE * area[main]))
+    contours, _ = cv2.findContours(
+        parts[patches].astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    return cv2.convexHull(np.concatenate(contours)), bool(beside.any())
+
+
+def _trimmed(pictures: Sequence[Grey], mask: Image) -> Box | None:
+    """Peel off the outer rows and columns that are mostly background: attached text and rules."""
+    left, top, width, height = cv2.boundingRect(mask)
+    box = Box(left, top, left + width, top + height)
+    inside = mask[box.slices] > 0
+    crops = [picture[box.slices] for picture in pictures]
+    spans = []
+    for along in (1, 0):
+        # Background does not change along a row (or a column), though text interrupts it.
+        reach = np.ones((1, 5) if along else (5, 1), np.uint8)
+        change = np.max([cv2.morphologyEx(c, cv2.MORPH_GRADIENT, reach) for c in crops], axis=0)
+        lively = ((change > 0) & inside).sum(along) > 0.5 * inside.sum(along)
+        lasting = np.flatnonzero(np.convolve(lively, np.ones(SMALLEST_FIELD_PX), "valid") == SMALLEST_FIELD_PX)
+        if not lasting.size:
+            return None
+        spans.append((int(lasting[0]), int(lasting[-1]) + SMALLEST_FIELD_PX))
+    (y0, y1), (x0, x1) = spans
+    return Box(left + x0, top + y0, left + x1, top + y1)
