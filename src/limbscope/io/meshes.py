@@ -1,0 +1,72 @@
+"""STL, PLY and OBJ files. Their numbers are kept as they are: no merging, no guess of a unit."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from limbscope.core.arrays import Floats
+from limbscope.core.errors import InputError, naming
+from limbscope.core.mesh import Mesh, join_meshes
+
+MESH_SUFFIXES = (".stl", ".ply", ".obj")
+
+#: 3D Slicer takes a mesh to be in LPS unless these words are in its header.
+RAS_MARK = "SPACE=RAS"
+_HEADER_BYTES = 512
+
+
+def read_mesh(path: Path) -> Mesh:
+    """Read a surface, or a point cloud where the file has no faces.
+
+    Polygons become triangles, and the objects of one file become the pieces of one mesh.
+    """
+    import trimesh
+
+    if path.suffix.lower() not in MESH_SUFFIXES:
+        raise InputError(f"{path}: this is not an STL, PLY or OBJ file. Export it as one of them.")
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file. Check the path.")
+    kind = path.suffix[1:].lower()
+    remedy = f"It may be cut short or of another format: export it again as {kind.upper()}."
+    with path.open("rb") as file:
+        try:
+            scene = trimesh.load_scene(
+                file, file_type=kind, process=False, skip_materials=True, fix_texture=False
+            )
+        except Exception as error:  # Its parsers raise whatever a damaged file leads them to.
+            raise InputError(f"{path}: this cannot be read as a mesh. {remedy}") from error
+    parts = [part for part in scene.geometry.values() if len(getattr(part, "vertices", ()))]
+    if not parts:
+        raise InputError(f"{path}: this holds no mesh. {remedy}")
+    with naming(path):
+        return join_meshes(
+            [Mesh(part.vertices, np.reshape(getattr(part, "faces", ()), (-1, 3))) for part in parts]
+        )
+
+
+def is_marked_ras(path: Path) -> bool:
+    """Tell whether a mesh's header says that it is in RAS."""
+    with path.open("rb") as file:
+        return RAS_MARK.encode() in file.read(_HEADER_BYTES)
+
+
+def write_mesh(
+    path: Path, mesh: Mesh, *, per_vertex: Mapping[str, Floats] | None = None, ras: bool = False
+) -> None:
+    """Write the format that the path's ending names. Only PLY keeps the `per_vertex` values."""
+    import trimesh
+
+    kind = path.suffix[1:].lower()
+    values = {name: np.asarray(column, np.float32) for name, column in (per_vertex or {}).items()}
+    surface = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_attributes=values, process=False)
+    exported = surface.export(file_type=kind)
+    data = exported.encode() if isinstance(exported, str) else bytes(exported)
+    if ras:
+        mark = RAS_MARK.encode()
+        data = {
+            "stl": mark + data[len(mark) :],
+            "ply": data.replace(b"element vertex", b"comment %b\nelement vertex" % mark, 1),
+            "obj": b"# %b\n" % mark + data,
+        }[kind]
+    path.write_bytes(data)
