@@ -1,0 +1,1 @@
+"""Other tools' label files. `io.labels` chooses among them."""

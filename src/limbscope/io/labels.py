@@ -1,0 +1,108 @@
+"""Labels: our own table, and the files of other tools."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from limbscope.core.errors import InputError, naming
+from limbscope.core.labels import Label, check_labels
+from limbscope.core.recording import RecordingInfo
+from limbscope.io.label_formats.after_effects import read_after_effects
+from limbscope.io.label_formats.deeplabcut import read_deeplabcut, write_deeplabcut
+from limbscope.io.label_formats.dustrack import read_dustrack
+from limbscope.io.tables import Table, read_table
+from limbscope.io.text import read_text
+
+__all__ = ["LabelFile", "label_format", "load_labels", "read_labels", "write_deeplabcut"]
+
+LABEL_COLUMNS = ("frame", "point", "x_px", "y_px")
+LABELS_FORMAT = 1
+VISIBLE = dict.fromkeys(("", "1", "1.0", "true", "yes", "y", "t"), True) | dict.fromkeys(
+    ("0", "0.0", "false", "no", "n", "f"), False
+)
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    """One recording's labels. `named` is whether the file says that they are that recording's."""
+
+    labels: list[Label]
+    named: bool
+
+
+def read_labels(path: Path, info: RecordingInfo) -> list[Label]:
+    """Read a recording's labels from our table, After Effects, DeepLabCut or DUSTrack.
+
+    Raises
+    ------
+    InputError
+        If the file has none for this recording, or one lies outside its frames or picture.
+    """
+    return load_labels(path, info).labels
+
+
+def load_labels(path: Path, info: RecordingInfo, *, may_be_empty: bool = False) -> LabelFile:
+    """Read labels as `read_labels` does, and say whether the file names their recording."""
+    with naming(path):
+        kind, named = label_format(path), False
+        if kind == "After Effects":
+            labels = read_after_effects(path, info)
+        elif kind == "DUSTrack":
+            labels = read_dustrack(path)
+        elif kind == "DeepLabCut":
+            labels, named = read_deeplabcut(path, info)
+        else:
+            labels, named = _read_ours(read_table(path, LABEL_COLUMNS), info, may_be_empty)
+        if not labels and not may_be_empty:
+            raise InputError("it holds no labels. Label at least one point on one frame.")
+        check_labels(labels, info)
+    return LabelFile(list(dict.fromkeys(labels)), named)
+
+
+def label_format(path: Path) -> str | None:
+    """Name the tool that wrote a file, by its first words; None for a plain table."""
+    if path.suffix.lower() in (".h5", ".hdf5", ".pickle", ".pkl"):
+        raise InputError("this may hold pickled code, so it is not opened. Give the tool's CSV.")
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        return None
+    start = read_text(path).lstrip()[:40]
+    if start.startswith("Adobe After Effects"):
+        return "After Effects"
+    if start.startswith("{"):
+        return "DUSTrack"
+    return "DeepLabCut" if re.match(r'"?scorer"?\s*[,;\t]', start, re.IGNORECASE) else None
+
+
+def _read_ours(whole: Table, info: RecordingInfo, may_be_empty: bool) -> tuple[list[Label], bool]:
+    if "format" in whole and (whole.numbers("format") > LABELS_FORMAT).any():
+        raise InputError(f"its format is newer than {LABELS_FORMAT}. Update limbscope.")
+    files = sorted(set(whole.text("file")) - {""}) if "file" in whole else []
+    listed = ", ".join(files[:5]) + (", ..." if len(files) > 5 else "")
+    if not info.files and len(files) > 1:
+        raise InputError(f"it labels several files ({listed}). Give only this recording's rows.")
+    table = whole.rows_for(info.files[0]) if info.files else whole
+    if files and not table and not may_be_empty:
+        raise InputError(
+            f"it has no labels for {info.name}; its file column holds {listed}. Give there the "
+            "recording's name, or its path from the table's folder."
+        )
+    words = table.text("visible") if "visible" in table else [""] * len(table)
+    for row, word in enumerate(words):
+        if word.casefold() not in VISIBLE:
+            raise table.error(row, f"visible must be 1 or 0, not '{word}'.")
+    muscles = table.numbers("muscle").tolist() if "muscle" in table else [1] * len(table)
+    muscles = [1 if math.isnan(muscle) else muscle for muscle in muscles]
+    for row, muscle in enumerate(muscles):
+        if muscle < 1 or muscle % 1:
+            raise table.error(row, f"muscle must be 1 for the uppermost, or 2, not {muscle:g}.")
+    labels = map(
+        Label,
+        table.whole_numbers("frame").tolist(),
+        table.text("point", required=True),
+        table.numbers("x_px").tolist(),
+        table.numbers("y_px").tolist(),
+        [VISIBLE[word.casefold()] for word in words],
+        map(int, muscles),
+    )
+    return list(labels), bool(files)

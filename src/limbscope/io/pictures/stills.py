@@ -1,0 +1,163 @@
+"""Stills, the pages of a TIFF, and folders of numbered frames."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
+from pathlib import Path
+
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageOps
+
+from limbscope.core.arrays import Grey, Image
+from limbscope.core.errors import InputError, naming
+from limbscope.core.picture import Box
+from limbscope.core.recording import RecordingInfo
+from limbscope.io.damage import parsing
+from limbscope.io.limits import check_picture
+from limbscope.io.pictures.grey import Levels
+from limbscope.io.pictures.source import Source
+from limbscope.io.suffixes import STILL_SUFFIXES
+
+FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
+#: TIFF's tag NewSubfileType, whose lowest bit marks a page as a thumbnail.
+SUBFILE_TYPE = 254
+#: The tags that say where a TIFF page's pixels lie in the file.
+STRIP_OFFSETS, STRIP_SIZES = 273, 279
+
+
+def open_still(path: Path) -> Source:
+    """Open one picture, or every page of a TIFF. Dots per inch are for printers: no scale."""
+    pages, warnings = [0], []
+    with _opened(path) as image:
+        if image.format == "TIFF":
+            try:
+                pages.clear()
+                _list_pages(image, pages)
+            except InputError:
+                if not pages:
+                    raise
+                warnings.append(
+                    f"The file breaks off after {len(pages)} pages; it is read as far as it goes."
+                )
+    return _source(path, [(path, page) for page in pages], warnings)
+
+
+def open_folder(folder: Path) -> Source:
+    """Open the pictures of a folder as the frames of one recording."""
+    files = list_frames(folder)
+    numbers = [int(_numbered(file)[1]) for file in files]
+    steps = [after - before for before, after in pairwise(numbers)]
+    warnings = []
+    if len(set(steps)) > 1:
+        after = files[steps.index(max(steps))].name
+        warnings.append(
+            f"The pictures' numbers are unevenly spaced, most after {after}. If frames are "
+            "missing there, times from a frame rate are wrong."
+        )
+    return _source(folder, [(file, 0) for file in files], warnings)
+
+
+def list_frames(folder: Path) -> list[Path]:
+    """List a folder's pictures in natural order (2 before 10), or refuse a mixed folder."""
+    files = [
+        file
+        for file in folder.iterdir()
+        if file.suffix.lower() in STILL_SUFFIXES and not file.name.startswith(".")
+    ]
+    if not files:
+        raise InputError(
+            "the folder holds no PNG, JPEG, BMP or TIFF frames. To read the videos or DICOM "
+            "files in it, name each of them."
+        )
+    files.sort(key=lambda file: (_numbered(file)[0], _natural(file.stem), file.name))
+    first, last = files[0], files[-1]
+    if _numbered(first)[0] != _numbered(last)[0]:
+        raise InputError(
+            f"{first.name} and {last.name} are not numbered frames of one recording. Keep only "
+            "the frames in the folder or, to measure each picture alone, name each of them."
+        )
+    return files
+
+
+def _natural(stem: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", stem)]
+
+
+def _numbered(file: Path) -> tuple[str, int]:
+    """Split a name into what all frames share and its last number."""
+    pattern = re.sub(r"\d+", "#", file.name.casefold())
+    return pattern, (_natural(file.stem) or [0])[-1]
+
+
+def _opened(path: Path) -> Pillow.Image:
+    with parsing("a picture"):
+        return Pillow.open(path, formats=FORMATS)
+
+
+def _list_pages(image: Pillow.Image, pages: list[int]) -> None:
+    """Add the numbers of the full-size pages to `pages`, up to any damage."""
+    from PIL.ImageSequence import Iterator as Pages
+
+    size = Path(str(getattr(image, "filename", ""))).stat().st_size
+    with parsing("a TIFF"):
+        for number, page in enumerate(Pages(image)):
+            tags = page.getexif()
+            check_picture(*page.size, number + 1)
+            if np.max(np.add(tags.get(STRIP_OFFSETS, 0), tags.get(STRIP_SIZES, 0))) > size:
+                raise InputError("the TIFF is cut short. Copy or export it again.")
+            if not tags.get(SUBFILE_TYPE, 0) & 1:
+                pages.append(number)
+
+
+def _source(path: Path, frames: list[tuple[Path, int]], warnings: list[str]) -> Source:
+    check_picture(1, 1, len(frames))
+    reader = _StillReader(tuple(frames))
+    height, width = reader.stored(0).shape[:2]
+    reader = replace(reader, size=(width, height))
+    reader = replace(reader, levels=Levels.spanning(reader.stored, len(frames)))
+    info = RecordingInfo(
+        name=str(path),
+        files=(path,),
+        n_frames=len(frames),
+        width=width,
+        height=height,
+        warnings=tuple(warnings),
+    )
+    return Source(info, reader)
+
+
+@dataclass(frozen=True)
+class _StillReader:
+    """Reads frames, each a page of a file."""
+
+    frames: tuple[tuple[Path, int], ...]
+    size: tuple[int, int] | None = None
+    levels: Levels = Levels()  # noqa: RUF009 - it is frozen
+
+    def __call__(self, start: int, stop: int, box: Box) -> Iterator[Grey]:
+        for pixels in self._read(start, stop):
+            yield self.levels.grey(pixels[box.slices])
+
+    def stored(self, number: int) -> Image:
+        return next(self._read(number, number + 1))
+
+    def _read(self, start: int, stop: int) -> Iterator[Image]:
+        for file, pages in groupby(self.frames[start:stop], key=lambda frame: frame[0]):
+            with naming(file), _opened(file) as image:
+                for _, page in pages:
+                    yield self._pixels(image, page)
+
+    def _pixels(self, image: Pillow.Image, page: int) -> Image:
+        with parsing("a picture"):
+            image.seek(page)
+            check_picture(*image.size)
+            shown = ImageOps.exif_transpose(image)
+            pixels = np.asarray(shown if shown.mode[0] in "IF" else shown.convert("L"))
+        if self.size and shown.size != self.size:
+            raise InputError(
+                f"a picture of {shown.width} x {shown.height} pixels follows a first one of "
+                f"{self.size[0]} x {self.size[1]}. The frames of a recording must be of one size."
+            )
+        return pixels

@@ -1,0 +1,212 @@
+"""Video, through PyAV: exact times, and the same frame N by seeking as by reading on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import ColorRange
+from av.video.stream import VideoStream
+
+from limbscope.core.arrays import Grey, Image
+from limbscope.core.errors import InputError
+from limbscope.core.picture import Box
+from limbscope.core.recording import RecordingInfo
+from limbscope.io.damage import parsing
+from limbscope.io.limits import MAX_PIXELS, check_picture
+from limbscope.io.pictures.grey import Levels
+from limbscope.io.pictures.source import Source, elapsed_s, shortfall
+from limbscope.io.pictures.video_index import VideoIndex, index_video, mark, packets, stores_pts
+
+#: The containers that are opened. Others, such as playlists, can name further files to read.
+CONTAINERS = "mov,avi,matroska,asf,mpeg,mpegts"
+#: Pixel formats whose first plane is 8-bit luma: from 16 to 235, or from 0 to 255.
+STUDIO_LUMA = {"yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv410p", "yuv440p", "nv12", "nv21"}
+FULL_LUMA = {"gray", "yuvj420p", "yuvj422p", "yuvj444p", "yuvj411p", "yuvj440p"}
+STUDIO_BLACK, STUDIO_GAIN = 16, 255 / 219
+
+
+def open_video(path: Path) -> Source:
+    """Index a video, and decode its first frame to learn its size and which way up it shows."""
+    with _opened(path) as (container, stream), parsing("a video"):
+        index = index_video(container, stream)
+        check_picture(stream.width, stream.height, index.n_frames)
+        warnings = _missing_frames(container, stream, index)
+        aspect = float(stream.sample_aspect_ratio or 1)
+        _, first = next(_decode(container, stream, index, 0), (0, None))
+    if first is None:
+        raise InputError("no frame of the video can be decoded. Copy or export it again.")
+    reader = _VideoReader(path, index, first.width, first.height, *_orientation(first))
+    if first.format.name.startswith("gray16"):
+        reader = replace(reader, levels=Levels.spanning(reader.deep_picture, index.n_frames))
+    width, height = (first.height, first.width) if reader.turned else (first.width, first.height)
+    times_s = None if index.stamps_s is None else elapsed_s(index.stamps_s)
+    info = RecordingInfo(
+        name=str(path),
+        files=(path,),
+        n_frames=index.n_frames,
+        width=width,
+        height=height,
+        times_s=times_s,
+        times_source="" if times_s is None else "the video's time stamps",
+        warnings=warnings,
+    )
+    return Source(info, reader, 1 / aspect if reader.turned else aspect)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    options = {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS)}
+    with parsing("a video"):
+        # An absolute path cannot be taken for a protocol, as a name with a colon can.
+        container = av.open(str(path.absolute()), options=options, metadata_errors="replace")
+    with container:
+        stream = container.streams.best("video")
+        if not isinstance(stream, VideoStream) or stream.codec_context is None:
+            raise InputError("it holds no video that can be decoded. Export it as H.264 in MP4.")
+        stream.codec_context.thread_count = 1
+        yield container, stream
+
+
+def _missing_frames(
+    container: InputContainer, stream: VideoStream, index: VideoIndex
+) -> tuple[str, ...]:
+    """Warn where the header promises more frames, or more seconds, than the packets hold."""
+    if stream.frames:
+        return shortfall(stream.frames - int((index.numbers < 0).sum()), index.n_frames)
+    if container.duration and index.stamps_s is not None and len(container.streams) == 1:
+        declared_s, held_s = container.duration / av.time_base, float(np.ptp(index.stamps_s))
+        last_frames_s = 2 * np.diff(index.stamps_s).max(initial=0) or declared_s
+        if declared_s > index.stamps_s[-1] + last_frames_s:
+            return (
+                f"The file declares {declared_s:.2f} s but holds {held_s:.2f} s; "
+                "it is read as far as it goes.",
+            )
+    return ()
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, bool, bool]:
+    """Read the display matrix as: swap the axes, then reverse the columns, and the rows."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, False, False
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    return (True, c < 0, b < 0) if abs(b) > abs(a) else (False, a < 0, d < 0)
+
+
+def _from_key(
+    container: InputContainer, stream: VideoStream, index: VideoIndex, key: int
+) -> Iterator["av.Packet[Any]"]:
+    """Yield packets from a keyframe on, seeking further back each time that a seek overshoots."""
+    wanted, has_pts = tuple(index.key_marks[key]), stores_pts(container)
+    for aim in dict.fromkeys((key, max(key - 1, 0), 0, -1)):
+        with suppress(av.FFmpegError):
+            container.seek(max(int(index.key_marks[aim, 0]), 0) if aim >= 0 else 0, stream=stream)
+            following = packets(container, stream)
+            for packet in islice(following, index.keys[key] + 1):
+                if (found := mark(packet, has_pts)) == wanted:
+                    return chain([packet], following)
+                if found[1] > wanted[1] >= 0:
+                    break
+    return iter(())
+
+
+def _decode(
+    container: InputContainer, stream: VideoStream, index: VideoIndex, start: int
+) -> Iterator[tuple[int, av.VideoFrame]]:
+    """Yield sound frames with their numbers, from a keyframe at or before frame `start`."""
+    key = index.key_before(start)
+    first = int(index.keys[key])
+    keys = set(index.keys[key:].tolist())
+    feed = islice(_from_key(container, stream, index, key), len(index.numbers) - first)
+    recent: list[int] = []
+    number, sound = -1, False
+    for ordinal, packet in enumerate(chain(feed, [None]), first):
+        if packet is not None:
+            packet.pts = ordinal  # The decoder hands this on to the packet's frame.
+        try:
+            frames = stream.codec_context.decode(packet)
+        except av.FFmpegError:
+            sound = False
+            continue
+        for frame in frames:
+            if (source := frame.pts) is None:
+                continue
+            if not index.counted:
+                number = int(index.numbers[source])
+            elif source in keys:
+                number = int(index.numbers[source]) + sum(other > source for other in recent)
+                recent.clear()
+            else:
+                number += 1
+                recent.append(source)
+            # What follows a damaged frame is predicted from it, and may look right but be wrong.
+            sound = (sound or source in keys) and not frame.is_corrupt
+            if sound and number >= 0:
+                yield number, frame
+
+
+@dataclass(frozen=True)
+class _VideoReader:
+    """Reads frames as they display. `width` and `height` are those of the stored picture."""
+
+    path: Path
+    index: VideoIndex
+    width: int
+    height: int
+    turned: bool
+    reverse_x: bool
+    reverse_y: bool
+    levels: Levels | None = None
+
+    def __call__(self, start: int, stop: int, box: Box) -> Iterator[Grey]:
+        for frame in self._frames(start, stop):
+            # A frame that will not decode is black, which the trackers flag.
+            yield self._grey(frame, box) if frame else np.zeros((box.height, box.width), np.uint8)
+
+    def deep_picture(self, number: int) -> Image:
+        frame = next(self._frames(number, number + 1))
+        return frame.to_ndarray(format="gray16le") if frame else np.zeros((1, 1), np.uint16)
+
+    def _frames(self, start: int, stop: int) -> Iterator[av.VideoFrame | None]:
+        with _opened(self.path) as (container, stream):
+            for number, frame in _decode(container, stream, self.index, start):
+                if number < start:
+                    continue
+                yield from [None] * (min(number, stop) - start)
+                if number < stop:
+                    if (frame.width, frame.height) != (self.width, self.height):
+                        raise InputError(
+                            f"the picture changes size at frame {number}, and its scale may too. "
+                            "Cut the video in two there."
+                        )
+                    yield frame
+                if (start := number + 1) >= stop:
+                    return
+        yield from [None] * (stop - start)
+
+    def _grey(self, frame: av.VideoFrame, box: Box) -> Grey:
+        name, plane = frame.format.name, frame.planes[0]
+        luma = (name in STUDIO_LUMA or name in FULL_LUMA) and plane.line_size > 0
+        pixels: Image
+        if self.levels:
+            pixels = frame.to_ndarray(format="gray16le")
+        elif luma:
+            pixels = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : self.width]
+        else:
+            pixels = frame.to_ndarray(format="gray")
+        pixels = pixels.T if self.turned else pixels
+        pixels = pixels[:: -1 if self.reverse_y else 1, :: -1 if self.reverse_x else 1][box.slices]
+        if self.levels:
+            return self.levels.grey(pixels)
+        if luma and name in STUDIO_LUMA and frame.color_range != ColorRange.JPEG:
+            # Unlike convertScaleAbs, this clips what is below black instead of folding it back.
+            stretched = cv2.addWeighted(pixels, STUDIO_GAIN, pixels, 0, -STUDIO_BLACK * STUDIO_GAIN)
+            return np.asarray(stretched, dtype=np.uint8)
+        return np.array(pixels, dtype=np.uint8, order="C")

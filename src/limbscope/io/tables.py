@@ -1,0 +1,293 @@
+"""The one reader of users' tables, and the writer of ours.
+
+Cells stay text until a caller asks for numbers, so a person called 007 or NA keeps that name.
+Neither direction imports pandas, which would add to every command's start-up.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from limbscope.core.arrays import Floats, Ints
+from limbscope.core.errors import InputError, naming
+from limbscope.io.damage import parsing
+from limbscope.io.file_names import entries_naming
+from limbscope.io.limits import MAX_BYTES, MAX_ROWS, check_limit, require_file
+from limbscope.io.numbers import decimal_marks, parse_number
+from limbscope.io.text import read_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+#: A column that a table must have: its name, or several of which any one will do.
+Required = str | tuple[str, ...]
+#: A row's cells, with the number of its line in the file.
+Row = tuple[int, list[str]]
+
+DELIMITERS = "\t;,|"
+#: How many lines of titles and notes may stand above the header.
+TITLE_LINES = 100
+#: A spreadsheet runs a cell that begins with one of these as a formula.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def column_key(name: str) -> str:
+    """Reduce a header to the form in which it is matched: "X (px) " becomes "x_px"."""
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).casefold()).strip("_")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text under a header. Columns are found whatever their letter case and spacing."""
+
+    path: Path
+    header: tuple[str, ...]
+    rows: Sequence[Row]
+    #: The decimal mark for cells such as 1,234, or None where the file leaves it in doubt.
+    decimal_mark: str | None = "."
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, column: str) -> bool:
+        return column_key(column) in self._keys
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [column_key(name) for name in self.header]
+
+    def place(self, column: str | int) -> int:
+        """Give the position of a column; a position is passed through."""
+        if isinstance(column, int):
+            return column
+        places = [i for i, key in enumerate(self._keys) if key == column_key(column)]
+        exact = [i for i in places if self.header[i] == column]
+        if len(places) > 1 and len({self.header[i] for i in places}) == len(places):
+            places = exact or places
+        if len(places) > 1:
+            raise InputError(f"{self.path}: two columns are called '{column}'. Rename one.")
+        if not places:
+            names = ", ".join(filter(None, self.header))
+            raise InputError(f"{self.path}: it has no column '{column}'. Its columns are: {names}.")
+        return places[0]
+
+    def text(self, column: str | int, *, required: bool = False) -> list[str]:
+        """Give a column's cells, with no spaces around them; if `required`, none may be empty."""
+        place = self.place(column)
+        cells = [row[place] for _, row in self.rows]
+        if required and "" in cells:
+            raise self.error(cells.index(""), f"{self.header[place]} is empty. Fill it in.")
+        return cells
+
+    def numbers(self, column: str | int, *, required: bool = False) -> Floats:
+        """Give a column as numbers, with NaN for an empty cell unless each is `required`."""
+        cells, name = self.text(column), self.header[self.place(column)]
+        values = _plain_numbers(cells) if self.decimal_mark == "." else None
+        if values is None:
+            values = np.empty(len(cells))
+            for row, cell in enumerate(cells):
+                try:
+                    values[row] = parse_number(cell, self.decimal_mark)
+                except ValueError as error:
+                    raise self.error(
+                        row, f"{name} '{cell[:40]}' {error}. Write it plainly, as in 1234.5."
+                    ) from error
+        if required and np.isnan(values).any():
+            raise self.error(int(np.isnan(values).argmax()), f"{name} has no value. Fill it in.")
+        return values
+
+    def whole_numbers(self, column: str | int) -> Ints:
+        """Give a column in which every cell must be a whole number."""
+        values = self.numbers(column, required=True)
+        if (wrong := (values != values.round()) | (np.abs(values) > 2**53)).any():
+            row, name = int(wrong.argmax()), self.header[self.place(column)]
+            raise self.error(row, f"{name} must be a whole number, not '{self.text(column)[row]}'.")
+        return values.astype(np.int64)
+
+    def error(self, row: int, problem: str) -> InputError:
+        """Make an error that names the file and the row's line."""
+        return InputError(f"{self.path}: line {self.rows[row][0]}: {problem}")
+
+    def where(self, keep: Iterable[object]) -> Table:
+        """Keep the rows for which `keep` is true."""
+        return replace(self, rows=[row for row, kept in zip(self.rows, keep, strict=True) if kept])
+
+    def rows_for(self, source: Path) -> Table:
+        """Keep the rows whose `file` names `source`: all of them, if no row names a file."""
+        if "file" not in self or not any(self.text("file")):
+            return self
+        cells = self.text("file", required=True)
+        entries = entries_naming(source, set(cells), self.path.parent)
+        return self.where(cell in entries for cell in cells)
+
+
+def _plain_numbers(cells: list[str]) -> Floats | None:
+    """Convert a column at once, if it needs no care."""
+    try:
+        values = np.array([cell or "nan" for cell in cells], dtype=np.float64)
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() or "_" in "".join(cells) else values
+
+
+def read_table(path: Path, required: Sequence[Required]) -> Table:
+    """Read a CSV, a table with tabs or semicolons, or an `.xlsx` workbook.
+
+    The header is the first row that has the `required` columns; in a workbook, on whichever
+    sheet that is. Titles above it and empty rows are left out.
+
+    Raises
+    ------
+    InputError
+        If no row has those columns, a row has more cells than the header, or a limit is passed.
+    """
+    wanted = [(names,) if isinstance(names, str) else names for names in required]
+    with naming(path):
+        suffix = path.suffix.lower()
+        if suffix in (".xls", ".ods", ".numbers"):
+            raise InputError("this kind of spreadsheet is not read. Save it as .xlsx or CSV.")
+        if suffix in (".xlsx", ".xlsm"):
+            return _read_workbook(path, wanted)
+        return _read_delimited(path, wanted)
+
+
+def _absent(header: Sequence[str], wanted: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    keys = set(map(column_key, header))
+    return [names for names in wanted if keys.isdisjoint(map(column_key, names))]
+
+
+def _no_header(seen: Sequence[Sequence[str]], wanted: Sequence[tuple[str, ...]]) -> InputError:
+    """Describe the row that comes nearest to being the header."""
+    nearest = min(seen, key=lambda row: (len(_absent(row, wanted)), -len(row)), default=())
+    absent = ", ".join(" or ".join(names) for names in _absent(nearest, wanted))
+    found = ", ".join(filter(str.isprintable, nearest))[:200]
+    return InputError(
+        f"it has no column {absent}. The row most like a header holds: {found}. "
+        "Name the columns in a row above the values."
+    )
+
+
+def _read_delimited(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
+    lines = io.StringIO(read_text(path), newline="")
+    sniffer, seen = csv.Sniffer(), []
+    sniffer.preferred = list(DELIMITERS)
+    for number, line in enumerate(islice(lines, TITLE_LINES), 1):
+        try:
+            delimiter = sniffer.sniff(line[:4096].replace("'", ""), DELIMITERS).delimiter
+            header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            delimiter, header = ",", line.split()
+            if len(header) > 1 or _absent(header, wanted):
+                seen.append([line.strip()])
+                continue
+        if not _absent(header, wanted):
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
+            with parsing("a table"):
+                rows = ((number + reader.line_num, cells) for cells in reader)
+                return _table(path, header, rows, "," if delimiter == ";" else None)
+        seen.append(header)
+    raise _no_header(seen, wanted)
+
+
+def _read_workbook(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
+    import zipfile
+    from contextlib import closing
+
+    import openpyxl
+
+    require_file(path)
+    tables, seen = {}, []
+    with parsing("an Excel workbook"):
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        check_limit("bytes unpacked", unpacked, MAX_BYTES, "Save the sheet as CSV.")
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
+            for sheet in workbook.worksheets:
+                sheet.reset_dimensions()  # type: ignore[attr-defined]
+                rows = (
+                    (number, ["" if value is None else str(value) for value in values])
+                    for number, values in enumerate(sheet.iter_rows(values_only=True), 1)
+                )
+                for _, header in islice(rows, TITLE_LINES):
+                    if not _absent(header, wanted):
+                        tables[sheet.title] = _table(path, header, rows, None)
+                        break
+                    seen.append(header)
+    if len(tables) > 1:
+        raise InputError(f"the sheets {' and '.join(tables)} each hold such a table. Keep one.")
+    if not tables:
+        raise _no_header(seen, wanted)
+    return next(iter(tables.values()))
+
+
+def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: str | None) -> Table:
+    """Tidy the rows, and settle the decimal mark from their cells or else by `usual_mark`."""
+    header, width, kept = [name.strip() for name in header], len(header), []
+    for number, raw in rows:
+        cells = [cell.strip() for cell in raw]
+        if not any(cells) or cells == header:
+            continue
+        if any(cells[width:]):
+            raise InputError(
+                f"line {number} has {len(cells)} cells under a header of {width}. If it has "
+                "decimal commas or a name with a comma, put those cells in double quotes."
+            )
+        if "'" in "".join(cells):
+            cells = [_unguarded(cell) for cell in cells]
+        kept.append((number, cells + [""] * (width - len(cells))))
+        check_limit("rows or more", len(kept), MAX_ROWS, "Split it into smaller tables.")
+    with_commas = [cell for _, cells in kept for cell in cells if "," in cell]
+    mark: str | None = "."
+    if any(re.fullmatch(r"[-+−\d.,eE\s]+", cell) for cell in with_commas):
+        marks = decimal_marks(chain.from_iterable(cells for _, cells in kept))
+        mark = usual_mark if not marks else marks.pop() if len(marks) == 1 else None
+    return Table(path, tuple(map(_unguarded, header)), kept, mark)
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
+
+
+def guarded(text: str) -> str:
+    """Put an apostrophe, which `read_table` takes off, before text that looks like a formula."""
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+
+
+def write_table(path: Path, frame: pd.DataFrame | Mapping[str, Any]) -> None:
+    """Write a DataFrame, or columns by name, as UTF-8 CSV with an empty cell for no value.
+
+    Numbers keep ten significant digits.
+    """
+    names = [guarded(str(name)) for name in frame]
+    columns = [_cells(np.asarray(values)) for _, values in frame.items()]
+    # Excel needs a byte-order mark to read accents; a plain file is simpler for all else.
+    words = chain(names, *(set(column) for column in columns))
+    encoding = "utf-8" if all(map(str.isascii, words)) else "utf-8-sig"
+    with path.open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(names)
+        writer.writerows(zip(*columns, strict=True))
+
+
+def _cells(values: np.ndarray[Any, Any]) -> list[str]:
+    def cell(value: object) -> str:
+        if isinstance(value, str):
+            return guarded(value)
+        if isinstance(value, float):
+            return f"{value:.10g}" if value == value else ""
+        return "" if value is None or str(value) == "<NA>" else str(value)
+
+    if values.dtype == np.float32:
+        return [f"{value:.7g}" if value == value else "" for value in values.tolist()]
+    return list(map(cell, values.tolist()))
