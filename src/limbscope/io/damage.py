@@ -1,4 +1,4 @@
-"""One message for whatever a library raises on a damaged file."""
+"""What users hear of a damaged file, whatever its format."""
 
 import warnings
 from collections.abc import Iterator
@@ -25,3 +25,10 @@ def parsing(kind: str) -> Iterator[None]:
             f"it cannot be read as {kind} ({detail}). If it is damaged or of another kind, "
             "export it again."
         ) from error
+
+
+def shortfall(declared: int, held: int) -> tuple[str, ...]:
+    """Warn of a file that holds fewer frames than it declares."""
+    if held >= declared:
+        return ()
+    return (f"The file declares {declared} frames but holds {held}; it is read as far as it goes.",)

@@ -25,9 +25,9 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     marks: set[str] = set()
     for cell in cells:
         for mark in ".,":
-            if mark not in marks and mark in cell and not _EITHER.fullmatch(cell):
-                if _WITH_MARK[mark].fullmatch(cell) and cell[-1].isdigit():
-                    marks.add(mark)
+            news = mark not in marks and mark in cell and cell[-1].isdigit()
+            if news and _WITH_MARK[mark].fullmatch(cell) and not _EITHER.fullmatch(cell):
+                marks.add(mark)
     return marks
 
 

@@ -67,8 +67,10 @@ def read_settings(path: Path) -> RecordingSettings:
 
 def suggestion(word: str, choices: Sequence[str]) -> str:
     """Offer the nearest of `choices`, or else all of them."""
-    nearest = difflib.get_close_matches(word.casefold(), choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(choices)}."
+    folded = {choice.casefold(): choice for choice in choices}
+    if nearest := difflib.get_close_matches(word.casefold(), folded, n=1):
+        return f"Did you mean '{folded[nearest[0]]}'?"
+    return f"Use one of: {', '.join(choices)}."
 
 
 def _checked(key: str, value: object) -> Any:

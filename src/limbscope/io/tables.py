@@ -142,7 +142,7 @@ def _plain_numbers(cells: list[str]) -> Floats | None:
 
 
 def read_table(path: Path, required: Sequence[Required]) -> Table:
-    """Read a CSV, a table with tabs or semicolons, or an `.xlsx` workbook.
+    """Read a CSV, a table with tabs or semicolons, an `.xlsx` workbook, a `.mot` or a `.sto`.
 
     The header is the first row that has the `required` columns; in a workbook, on whichever
     sheet that is. Titles above it and empty rows are left out.
@@ -159,6 +159,8 @@ def read_table(path: Path, required: Sequence[Required]) -> Table:
             raise InputError("this kind of spreadsheet is not read. Save it as .xlsx or CSV.")
         if suffix in (".xlsx", ".xlsm"):
             return _read_workbook(path, wanted)
+        if suffix in (".mot", ".sto"):
+            return _read_storage(path, wanted)
         return _read_delimited(path, wanted)
 
 
@@ -198,6 +200,24 @@ def _read_delimited(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
                 return _table(path, header, rows, "," if delimiter == ";" else None)
         seen.append(header)
     raise _no_header(seen, wanted)
+
+
+def _read_storage(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
+    """Read OpenSim's tables, whose names follow `endheader` and whose cells no quotes enclose."""
+    lines = enumerate(read_text(path).splitlines(), 1)
+    if not any(line.strip().casefold() == "endheader" for _, line in lines):
+        raise InputError("it has no line 'endheader', as OpenSim's files have. Export it again.")
+    titles = next((line for _, line in lines if line.strip()), "")
+    header = titles.strip().split("\t" if "\t" in titles else None)
+    if _absent(header, wanted):
+        raise _no_header([header], wanted)
+    rows = [(number, line.split()) for number, line in lines if line.strip()]
+    for number, cells in rows:
+        if len(cells) != len(header):
+            raise InputError(
+                f"line {number} has {len(cells)} values for {len(header)} names. Export it again."
+            )
+    return _table(path, header, rows, None)
 
 
 def _read_workbook(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:

@@ -1,4 +1,4 @@
-"""What every reader of recordings returns, and the errors and warnings that they share."""
+"""What every reader of recordings returns, and the checks that they share."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -46,13 +46,6 @@ def check_region(box: Box, info: RecordingInfo) -> None:
             f"the region {box.left},{box.top},{box.right},{box.bottom} reaches outside the picture "
             f"of {info.width} x {info.height} pixels. Give it as left,top,right,bottom."
         )
-
-
-def shortfall(declared: int, held: int) -> tuple[str, ...]:
-    """Warn of a file that holds fewer frames than it declares."""
-    if held >= declared:
-        return ()
-    return (f"The file declares {declared} frames but holds {held}; it is read as far as it goes.",)
 
 
 def elapsed_s(stamps_s: ArrayLike) -> Floats | None:

@@ -18,10 +18,10 @@ from limbscope.core.arrays import Grey, Image
 from limbscope.core.errors import InputError
 from limbscope.core.picture import Box
 from limbscope.core.recording import RecordingInfo
-from limbscope.io.damage import parsing
+from limbscope.io.damage import parsing, shortfall
 from limbscope.io.limits import MAX_PIXELS, check_picture
 from limbscope.io.pictures.grey import Levels
-from limbscope.io.pictures.source import Source, elapsed_s, shortfall
+from limbscope.io.pictures.source import Source, elapsed_s
 from limbscope.io.pictures.video_index import VideoIndex, index_video, mark, packets, stores_pts
 
 #: The containers that are opened. Others, such as playlists, can name further files to read.

@@ -1,0 +1,64 @@
+"""Landmarks and markers, from a table or from other programs' files."""
+
+from pathlib import Path
+
+import numpy as np
+
+from limbscope.core.errors import InputError, naming
+from limbscope.core.points import MarkerTrial, NamedPoints
+from limbscope.io.point_formats.slicer import read_fcsv, read_markups
+from limbscope.io.point_formats.threematic import read_3matic
+from limbscope.io.point_formats.trc import read_trc
+from limbscope.io.tables import Table, read_table
+
+AXES = ("x_mm", "y_mm", "z_mm")
+LANDMARK_COLUMNS = ("landmark", *AXES)
+
+
+def read_points(path: Path) -> NamedPoints:
+    """Read one bone's landmarks, or the mean markers of a static trial, in mm.
+
+    The formats are CSV or `.xlsx` (`landmark,x_mm,y_mm,z_mm`), 3D Slicer's `.fcsv` and
+    `.mrk.json`, 3-matic XML, C3D and TRC.
+
+    Raises
+    ------
+    InputError
+        If the file holds no points, two of one name, several bones' points, or a moving trial.
+    """
+    found = read_points_or_trial(path)
+    with naming(path):
+        return found.averaged() if isinstance(found, MarkerTrial) else found
+
+
+def read_points_or_trial(path: Path) -> NamedPoints | MarkerTrial:
+    """Read landmarks, or every frame of a marker trial."""
+    suffix = path.suffix.lower()
+    with naming(path):
+        if suffix == ".c3d":
+            from limbscope.io.point_formats.c3d_file import read_c3d_markers
+
+            return read_c3d_markers(path)
+        if suffix == ".trc":
+            return read_trc(path)
+        readers = {".fcsv": read_fcsv, ".json": read_markups, ".xml": read_3matic}
+        if suffix in readers:
+            points = readers[suffix](path)
+        else:
+            points = table_points(read_table(path, LANDMARK_COLUMNS))
+        if not points.names or "" in points.names:
+            raise InputError("it holds no points, or one with no name. Place and name each point.")
+        return points
+
+
+def table_points(table: Table) -> NamedPoints:
+    """Read one bone's rows of a table. A row with no coordinates is a point not yet placed."""
+    if "file" in table and len(files := set(table.text("file"))) > 1:
+        raise InputError(
+            f"{table.path}: it has the landmarks of {len(files)} bones. Give one bone's rows."
+        )
+    given = np.column_stack([np.isfinite(table.numbers(axis)) for axis in AXES])
+    table = table.where(given.any(axis=1))
+    xyz_mm = np.column_stack([table.numbers(axis, required=True) for axis in AXES])
+    with naming(table.path):
+        return NamedPoints(tuple(table.text("landmark", required=True)), xyz_mm)
