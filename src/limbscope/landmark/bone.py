@@ -1,0 +1,154 @@
+"""What a bone looks like: a bright, curved crest with a shadow behind it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from limbscope.core.arrays import Floats, Grey, Image
+from limbscope.landmark.evidence import Evidence, Stack
+from limbscope.landmark.texture import cut
+
+#: The echo of a bone's surface, across and along the beam.
+ECHO_SIGMA_MM = (0.4, 0.25)
+#: The near stretch places the surface; the far one tells bone from a bright fascia.
+NEAR_SHADOW_MM = (0.6, 3.0)
+FAR_SHADOW_MM = (1.0, 10.0)
+#: The cap that is slid along the surface: about a long bone's crest, across its shaft.
+CAP_RADIUS_MM = 5.0
+CAP_SIGMA_MM = (2.1, 0.35)
+#: The crest is the surface's nearest point to the probe, which need not be its brightest: a place
+#: a millimetre or more nearer than the last counts this share more.
+NEARER_BONUS = 0.12
+#: A score is a difference of grey levels, stored in bytes at this gain.
+BYTE_GAIN = 1.6
+#: A label belongs to a crest that lies within about this distance, across and along the beam.
+CLICK_REACH_MM = (4.0, 1.5)
+#: A click is on bone if it is at most this far in front of a crest...
+CLICK_ABOVE_MM = 2.2
+#: ...that stands out by this share of its own brightness...
+CREST_CONTRAST = 0.38
+#: ...and lets this share, at most, of the echoes in front of it come back from behind.
+SHADOW_SHARE = 0.4
+#: A surface that scores nearly as well this far to both sides has no crest to hold on to.
+FLAT_SPAN_MM = 10.0
+FLAT_SHARE = 0.8
+#: A field whose two ends are both narrower than this share of its widest row is a fan.
+FAN_END_SHARE = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    """Whether a click is on `bone`, how far that stands out, and whether it is `flat`."""
+
+    contrast: float
+    bone: bool
+    flat: bool
+
+
+class CrestFilter:
+    """The filter from a picture to how much each cell looks like the crest of a bone."""
+
+    def __init__(self, evidence: Evidence, *, upside_down: bool) -> None:
+        self._way = -1 if upside_down else 1
+        self._cell_mm = evidence.grid.cell_mm
+        self._inside = evidence.inside[:: self._way].astype(np.float32)
+        # The black around the field is no shadow: average over the field's own cells only.
+        self._cover = [
+            self._behind(self._inside, span) + 1e-3 for span in (NEAR_SHADOW_MM, FAR_SHADOW_MM)
+        ]
+        self._usable = self._inside * (self._cover[0] > 0.9) * BYTE_GAIN
+        across, along = CAP_SIGMA_MM
+        half = int(2.2 * across / self._cell_mm)
+        x = np.arange(-half, half + 1) * self._cell_mm
+        sag = x**2 / (2 * CAP_RADIUS_MM)
+        y = np.arange(-3, sag[0] / self._cell_mm + 3)[:, None] * self._cell_mm
+        cap = np.exp(-0.5 * (x / across) ** 2 - 0.5 * ((y - sag) / along) ** 2)
+        self._cap, self._apex = (cap / cap.sum()).astype(np.float32), (half, 3)
+
+    def __call__(self, grey: Grey) -> Grey:
+        """Filter one picture."""
+        seen = grey[:: self._way] * self._inside
+        across, along = (sigma / self._cell_mm for sigma in ECHO_SIGMA_MM)
+        edge = cv2.GaussianBlur(seen, (0, 0), across, sigmaY=along)
+        blurred = edge.copy()
+        for span, cover in zip((NEAR_SHADOW_MM, FAR_SHADOW_MM), self._cover, strict=True):
+            edge -= 0.5 * self._behind(blurred, span) / cover
+        crest = cv2.filter2D(edge * self._usable, -1, self._cap, anchor=self._apex)
+        return (crest[:: self._way] + 0.5).clip(0, 255).astype(np.uint8)
+
+    def _behind(self, picture: Image, span_mm: tuple[float, float]) -> Image:
+        first, last = (max(1, round(depth / self._cell_mm)) for depth in span_mm)
+        deeper = np.zeros_like(picture)
+        deeper[:-first] = picture[first:]
+        size = (1, last - first + 1)
+        return cv2.blur(deeper, size, anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
+
+
+@dataclass(frozen=True)
+class Crests:
+    """Every picture's crest scores. `deeper_mm` is the depth that one row down adds."""
+
+    scores: Stack
+    deeper_mm: float
+
+    @classmethod
+    def of(cls, evidence: Evidence, *, upside_down: bool) -> "Crests":
+        """Filter a recording, unless that has been done."""
+        name = "Finding bone, upside down" if upside_down else "Finding bone"
+        scores = evidence.layer(name, CrestFilter(evidence, upside_down=upside_down))
+        return cls(scores, evidence.grid.cell_mm * (-1 if upside_down else 1))
+
+    def bonus(self, rows: int) -> Image:
+        """Give the factor on the scores of each row of a window, as a column."""
+        depth_mm = (np.arange(rows) - rows // 2)[:, None] * self.deeper_mm
+        return (1 - NEARER_BONUS * np.tanh(depth_mm)).astype(np.float32)
+
+
+def crest_near(scores: Grey, point: Floats, cell_mm: float) -> Floats:
+    """Find the crest that a click belongs to: the peak of the scores that lies nearest."""
+    reach = np.array(CLICK_REACH_MM) / cell_mm
+    half = int(2 * reach[0])
+    offsets = np.arange(-half, half + 1)
+    nearness = np.exp(-0.5 * ((offsets / reach[0]) ** 2 + (offsets[:, None] / reach[1]) ** 2))
+    window = cut(scores, point[0], point[1], len(offsets))
+    peaks = window >= cv2.dilate(window, np.ones((3, 3), np.uint8))
+    row, column = np.unravel_index(((window + 1) * nearness * peaks).argmax(), window.shape)
+    return np.asarray(point + offsets[[column, row]])
+
+
+def beam_directions(evidence: Evidence) -> tuple[bool, ...]:
+    """List the values that `upside_down` may have. A fan spreads away from the probe."""
+    widths = evidence.field.mask.sum(1)
+    ends = widths[[len(widths) // 50, -1 - len(widths) // 50]]
+    if ends.max() < FAN_END_SHARE * widths.max():
+        return (bool(widths.argmax() < len(widths) / 2),)
+    return False, True
+
+
+def look_at(evidence: Evidence, picture: int, point: Floats, *, upside_down: bool) -> Look:
+    """Judge the surroundings of a click, for one direction of the beam."""
+    grey, cell_mm = evidence.grey(picture), evidence.grid.cell_mm
+    scores = CrestFilter(evidence, upside_down=upside_down)(grey)
+    x, y = crest_near(scores, point, cell_mm)
+    rows, columns = np.indices(grey.shape)
+    way = -1 if upside_down else 1
+    across, depth = (columns - x) * cell_mm, (rows - y) * cell_mm * way
+    column = evidence.inside & (np.abs(across) < 2)
+
+    def mean_grey(first_mm: float, last_mm: float) -> float:
+        chosen = column & (depth >= first_mm) & (depth <= last_mm)
+        return float(grey[chosen].mean()) + 1 if chosen.any() else np.nan
+
+    peak = float(cut(scores, x, y, 1)[0, 0]) + 1e-3
+    shadow = mean_grey(4, 30) / mean_grey(-6, -1)
+    contrast = peak / BYTE_GAIN / mean_grey(-0.6, 0.6)
+    on_surface = (y - point[1]) * way * cell_mm < CLICK_ABOVE_MM
+    level = np.abs(depth) < 0.5 + 0.15 * np.abs(across)
+    sides = [level & (np.abs(across - side) < 1) for side in (-FLAT_SPAN_MM, FLAT_SPAN_MM)]
+    beside = [scores[side].max() for side in sides if side.any()]
+    return Look(
+        contrast=contrast if shadow < 1 else 0.0,
+        bone=bool(on_surface and shadow < SHADOW_SHARE and contrast > CREST_CONTRAST),
+        flat=bool(beside and min(beside) > FLAT_SHARE * peak),
+    )

@@ -1,0 +1,225 @@
+"""The one pass over a recording. It needs no labels, so no correction repeats it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from limbscope.core.arrays import Bools, Floats, Grey, Image, Ints
+from limbscope.core.errors import InputError
+from limbscope.core.picture import Box
+from limbscope.core.progress import Progress, counted, silent
+from limbscope.core.recording import Recording, frame_at, spread_frames
+from limbscope.imaging.field import ScanField, find_field
+from limbscope.landmark.grid import Grid
+from limbscope.landmark.texture import Texture
+
+#: Whole frames that are kept, to find the scan field and anything drawn on it.
+SAMPLE_FRAMES = 12
+#: The first frame's field, grown by this share on each side, is kept of every frame.
+FIELD_MARGIN = 0.08
+#: A frame whose cells all lie within this of the frame before repeats it, less compression.
+REPEAT_GREY = 2
+#: With no frame times, the trackers' time constants assume this rate. No result is in its seconds.
+USUAL_RATE_HZ = 30.0
+#: A mark stands out from the echoes around it by this much, in every sample...
+MARK_CONTRAST_GREY = 25
+#: ...and changes by less than this share of their change.
+MARK_STILLNESS = 0.35
+#: Fewer still pixels than this together are a chance run of bright speckle.
+SMALLEST_MARK_PX = 6
+
+
+class Stack(Protocol):
+    """Equal pictures by number. A list will do; a job passes one that spills to disk."""
+
+    def append(self, picture: Grey, /) -> None:
+        """Add a picture at the end."""
+
+    def __getitem__(self, number: int, /) -> Grey: ...
+
+    def __len__(self) -> int: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """A recording, shrunk to cells. A "picture" is a frame that does not repeat the one before.
+
+    Attributes
+    ----------
+    picture_of
+        Each frame's picture.
+    frame_times_s
+        Each frame's time, real or at `USUAL_RATE_HZ`.
+    inside, marks, live
+        The cells that lie in the scan field, those of them that something is drawn on, and
+        those that show echoes that change.
+    """
+
+    field: ScanField
+    grid: Grid
+    greys: Stack
+    picture_of: Ints
+    frame_times_s: Floats
+    inside: Bools
+    marks: Bools
+    live: Bools
+    new_stack: Callable[[], Stack]
+    progress: Progress
+    _layers: dict[str, Stack] = field(default_factory=dict)
+
+    @cached_property
+    def frame_of(self) -> Ints:
+        """Each picture's first frame."""
+        return np.flatnonzero(np.diff(self.picture_of, prepend=-1))
+
+    @cached_property
+    def times_s(self) -> Floats:
+        """Each picture's time."""
+        return self.frame_times_s[self.frame_of]
+
+    @cached_property
+    def interval_s(self) -> float:
+        """The usual time from one picture to the next."""
+        steps = np.diff(self.times_s)
+        return max(float(np.median(steps)), 1e-4) if steps.size else 1 / USUAL_RATE_HZ
+
+    @cached_property
+    def clearance(self) -> Floats:
+        """Each cell's distance, in cells, from the edge of the scan field."""
+        padded = np.pad(self.inside, 1).astype(np.uint8)
+        return np.asarray(cv2.distanceTransform(padded, cv2.DIST_L2, 3)[1:-1, 1:-1], np.float32)
+
+    @cached_property
+    def textures(self) -> Stack:
+        """Each picture's contrast-normalised texture."""
+        return self.layer("Measuring texture", Texture(self.live))
+
+    def clearance_at(self, x: float, y: float) -> float:
+        """Give a point's distance from the edge of the scan field; zero outside it."""
+        row, column = round(y), round(x)
+        on_grid = 0 <= row < self.grid.height and 0 <= column < self.grid.width
+        return float(self.clearance[row, column]) if on_grid else 0.0
+
+    def grey(self, picture: int) -> Grey:
+        """Give a picture with its marks painted over."""
+        grey = self.greys[picture]
+        if self._mark_cover is None:
+            return grey
+        clean, cover = self._mark_cover
+        filled = cv2.GaussianBlur(grey * clean, (0, 0), 2) / cover
+        return np.where(self.marks, filled, grey).astype(np.uint8)
+
+    def layer(self, name: str, make: Callable[[Grey], Grey]) -> Stack:
+        """Filter every picture, the first time that a layer of this name is asked for."""
+        if name not in self._layers:
+            stack, count = self.new_stack(), len(self.greys)
+            for picture in counted(range(count), name, count, self.progress):
+                stack.append(make(self.grey(picture)))
+            self._layers[name] = stack
+        return self._layers[name]
+
+    @cached_property
+    def _mark_cover(self) -> tuple[Image, Image] | None:
+        clean = (self.inside & ~self.marks).astype(np.float32)
+        return (clean, cv2.GaussianBlur(clean, (0, 0), 2) + 1e-4) if self.marks.any() else None
+
+
+def gather_evidence(
+    recording: Recording,
+    *,
+    region: Box | None = None,
+    new_stack: Callable[[], Stack] = list,
+    progress: Progress = silent,
+) -> Evidence:
+    """Read a recording once, and keep what the trackers need of it.
+
+    Seeking is as dear as decoding, so the first frame says which part of the screen to keep.
+    The recording is read again only if its later frames show a field of quite another size.
+
+    Raises
+    ------
+    InputError
+        If no frame shows a scan.
+    """
+    info = recording.info
+    whole = region or Box(0, 0, info.width, info.height)
+    first = find_field([frame_at(recording, 0)], region)
+    guess = first.box if first else whole
+    grid = Grid.over(_grown(guess, whole), guess, info.spacing)
+    greys, picture_of, samples = _read(recording, grid, new_stack(), progress)
+    found = find_field(samples, region)
+    if found is None:
+        raise InputError(
+            "its frames are blank, so there is nothing to track. Check that this is the "
+            "ultrasound recording, and that any region lies on the scan."
+        )
+    better = Grid.over(_grown(found.box, whole), found.box, info.spacing)
+    if (
+        _grown(found.box, grid.box, 0) != found.box
+        or not 0.8 < better.cell_mm / grid.cell_mm < 1.25
+    ):
+        grid = better
+        greys, picture_of, samples = _read(recording, grid, new_stack(), progress)
+
+    on_screen = np.zeros((info.height, info.width), np.uint8)
+    on_screen[found.box.slices] = found.mask * np.uint8(255)
+    inside = grid.resample(on_screen[grid.box.slices]) > 250
+    crops = [sample[grid.box.slices] for sample in samples]
+    dimmest = np.min(crops, axis=0)
+    change = np.max(crops, axis=0) - dimmest
+    marks = inside & _marks(dimmest, change, grid)
+    changing = grid.resample(cv2.medianBlur((change > REPEAT_GREY) * np.uint8(255), 5)) > 200
+    if changing[inside].mean() < 0.25:  # Little moves, so stillness says nothing.
+        changing = inside
+    times_s = info.times_s if info.times_s is not None else np.arange(info.n_frames) / USUAL_RATE_HZ
+    return Evidence(
+        field=found,
+        grid=grid,
+        greys=greys,
+        picture_of=picture_of,
+        frame_times_s=times_s,
+        inside=inside,
+        marks=marks,
+        live=inside & changing & ~marks,
+        new_stack=new_stack,
+        progress=progress,
+    )
+
+
+def _grown(box: Box, limit: Box, share: float = FIELD_MARGIN) -> Box:
+    dx, dy = round(share * box.width), round(share * box.height)
+    left, top = max(box.left - dx, limit.left), max(box.top - dy, limit.top)
+    right, bottom = min(box.right + dx, limit.right), min(box.bottom + dy, limit.bottom)
+    return Box(left, top, right, bottom) if left < right and top < bottom else limit
+
+
+def _read(
+    recording: Recording, grid: Grid, greys: Stack, progress: Progress
+) -> tuple[Stack, Ints, list[Grey]]:
+    count = recording.info.n_frames
+    wanted = set(spread_frames(count, SAMPLE_FRAMES))
+    picture_of, samples, last = np.zeros(count, np.intp), [], None
+    for number, frame in enumerate(counted(recording.frames(), "Reading", count, progress)):
+        if number in wanted:
+            samples.append(frame.copy())
+        grey = grid.resample(frame[grid.box.slices])
+        if last is None or cv2.norm(grey, last, cv2.NORM_INF) > REPEAT_GREY:
+            greys.append(last := grey)
+        picture_of[number] = len(greys) - 1
+    return greys, picture_of, samples
+
+
+def _marks(dimmest: Grey, change: Grey, grid: Grid) -> Bools:
+    """Find the cells under crosses, lines and text: thin, bright, and still amid moving echoes."""
+    size = round(4 * float(grid.cell_px.max())) | 1
+    standing_out = cv2.subtract(dimmest, cv2.medianBlur(dimmest, size)) > MARK_CONTRAST_GREY
+    around = cv2.medianBlur(change, size)
+    still = (change < MARK_STILLNESS * around) & (around > 4 * REPEAT_GREY)
+    _, piece, stats, _ = cv2.connectedComponentsWithStats((standing_out & still).astype(np.uint8))
+    drawn = (piece > 0) & (stats[:, cv2.CC_STAT_AREA] >= SMALLEST_MARK_PX)[piece]
+    share = grid.resample(drawn * np.uint8(255))
+    return cv2.dilate((share > 25).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0

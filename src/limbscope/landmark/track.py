@@ -1,0 +1,57 @@
+"""A point's position on every frame, with what is known of how far to trust it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from limbscope.core.arrays import Bools, Floats
+
+Target = Literal["auto", "bone", "tissue"]
+
+#: Every code that a landmark's `flag` can hold.
+FLAGS = {
+    "lost": "the point could not be seen, as when the probe loses contact",
+    "outside": "the point left the scan field",
+    "not_visible": "a label says that the point cannot be seen",
+    "unconfirmed": "found again after a loss, but it could be a look-alike",
+    "uncertain": "the evidence disagrees, or is weak",
+    "drift": "tracked far from any label, through looks that no label shares",
+    "frozen": "the picture does not change",
+    "unfamiliar": "the recording is unlike those that the model was trained on",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Track:
+    """One point, a row a frame.
+
+    Attributes
+    ----------
+    method
+        "bone", "tissue" or "model"; `reason` says why, in words.
+    points_px
+        (x, y), or NaN where the point was not seen.
+    flags
+        A mask for each code of `FLAGS` that the method can raise.
+    next_clicks
+        The frames where another label would help most, best first.
+    upside_down
+        Whether the probe is at the bottom of the picture; None where nothing shows it.
+    """
+
+    point: str
+    method: str
+    reason: str
+    points_px: Floats
+    confidence: Floats
+    labelled: Bools
+    flags: Mapping[str, Bools]
+    next_clicks: tuple[int, ...] = ()
+    upside_down: bool | None = None
+
+    @property
+    def flagged(self) -> Bools:
+        """The frames with any flag."""
+        return np.asarray(np.any(list(self.flags.values()), axis=0))

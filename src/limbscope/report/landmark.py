@@ -1,0 +1,125 @@
+"""The report's section on one recording's landmarks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from limbscope.core.arrays import Image
+from limbscope.core.flags import stretches
+from limbscope.core.recording import spread_frames
+from limbscope.landmark.result import LandmarkResult
+from limbscope.landmark.track import FLAGS
+from limbscope.report.scan import SERIES, WARNING, WHITE, Painter, ScanView, scan_facts
+from limbscope.report.section import Picture, Section, Table
+
+#: The path behind a point is drawn for this many frames.
+TRAIL_FRAMES = 20
+LISTED_STRETCHES = 8
+AXIS_TITLES = {
+    "anterior_mm": "Anterior (mm)",
+    "lateral_mm": "Lateral (mm)",
+    "proximal_mm": "Proximal (mm)",
+}
+
+
+def summarise(result: LandmarkResult) -> str:
+    """Say in one line what was tracked, how, and how much of it is flagged."""
+    parts = []
+    for track in result.tracks:
+        how = "the model" if track.method == "model" else f"the {track.method} tracker"
+        labels, flagged = int(track.labelled.sum()), int(track.flagged.sum())
+        given = f" from {labels} label{'s' * (labels > 1)}" if labels else ""
+        parts.append(f"'{track.point}' by {how}{given}, {flagged or 'none'} flagged")
+    return f"{result.info.n_frames} frames; {'; '.join(parts)}."
+
+
+def painter(result: LandmarkResult) -> Painter:
+    """Make the function that draws a frame's points, their trails and the socket's edge."""
+
+    def paint(view: ScanView, canvas: Image, frame: int) -> None:
+        if edge_px := result.placement.socket_edge_px:
+            view.line(canvas, edge_px, WHITE, width=1)
+        codes: dict[str, None] = {}
+        for number, track in enumerate(result.tracks):
+            raised = [code for code, mask in track.flags.items() if mask[frame]]
+            colour = WARNING if raised else SERIES[number % len(SERIES)]
+            trail = track.points_px[max(0, frame - TRAIL_FRAMES) : frame + 1]
+            view.line(canvas, trail, colour, width=1)
+            view.point(canvas, track.points_px[frame], colour, name=track.point)
+            if track.labelled[frame]:
+                view.point(canvas, track.points_px[frame], WHITE, ring=11)
+            codes |= dict.fromkeys(raised)
+        view.caption(canvas, " ".join([*codes, f"frame {frame}"]), WARNING if codes else WHITE)
+
+    return paint
+
+
+def telling_frames(result: LandmarkResult) -> list[tuple[int, str]]:
+    """Choose the frames that show best whether to trust the tracks, with captions."""
+    track = min(result.tracks, key=lambda track: track.confidence.mean())
+    seen = np.flatnonzero(np.isfinite(track.points_px[:, 0]))
+    chosen = {}
+    if track.labelled.any():
+        chosen[int(track.labelled.argmax())] = "labelled (white ring)"
+    if seen.size:
+        away = np.linalg.norm(track.points_px[seen] - track.points_px[min(chosen or seen)], axis=1)
+        chosen.setdefault(int(seen[away.argmax()]), "the farthest moved")
+        chosen.setdefault(int(seen[track.confidence[seen].argmin()]), "the least sure")
+    for frame in spread_frames(result.info.n_frames, 6)[::-1]:
+        if len(chosen) < 6:
+            chosen.setdefault(frame, "a sample")
+    return [(frame, f"Frame {frame}: {why}") for frame, why in sorted(chosen.items())]
+
+
+def landmark_section(title: str, result: LandmarkResult, samples: Sequence[Picture]) -> Section:
+    """Lay out the sample frames, the traces and the flagged stretches."""
+    from limbscope.report.traces import trace_picture
+
+    unit = "mm" if result.info.spacing else "px"
+    panels = {0: (f"x_{unit}", f"x, rightwards ({unit})"), 1: (f"y_{unit}", f"y, down ({unit})")}
+    if result.info.spacing:
+        panels |= {axis: (name, AXIS_TITLES[name]) for name, (axis, _) in result.axes.items()}
+        if result.placement.socket_edge_px:
+            panels[2] = ("socket_distance_mm", "To the socket (mm)")
+    labelled = np.flatnonzero(np.any([track.labelled for track in result.tracks], axis=0))
+    traces = trace_picture(
+        result.table,
+        [*panels.values(), ("confidence", "Confidence")],
+        by="point",
+        labelled=labelled.tolist(),
+    )
+    points = Table(
+        "Points",
+        ("Point", "Tracker", "Why", "Frames where a click would help most"),
+        tuple(
+            (track.point, track.method, track.reason, ", ".join(map(str, track.next_clicks)))
+            for track in result.tracks
+        ),
+    )
+    flagged = _flag_table(result)
+    return Section(
+        title=title,
+        verdict="check" if flagged.rows else "good",
+        summary=summarise(result),
+        facts=scan_facts(result.info, result.field) + _axis_facts(result),
+        notes=result.notes,
+        blocks=(*samples, traces, points, *([flagged] if flagged.rows else [])),
+    )
+
+
+def _axis_facts(result: LandmarkResult) -> tuple[tuple[str, str], ...]:
+    ways = {(0, 1): "rightwards", (0, -1): "leftwards", (1, 1): "down", (1, -1): "up"}
+    said = [f"{name.removesuffix('_mm')} is {ways[axis]}" for name, axis in result.axes.items()]
+    return (("In the picture", ", ".join(said)),) if said else ()
+
+
+def _flag_table(result: LandmarkResult) -> Table:
+    rows = []
+    for track in result.tracks:
+        for code, mask in track.flags.items():
+            spans = [f"{a}" if b == a + 1 else f"{a}–{b - 1}" for a, b in stretches(mask)]
+            if spans:
+                more = ", …" * (len(spans) > LISTED_STRETCHES)
+                listed = ", ".join(spans[:LISTED_STRETCHES]) + more
+                rows.append((track.point, code, FLAGS[code], listed))
+    return Table("Flagged frames", ("Point", "Flag", "Meaning", "Frames"), tuple(rows))
