@@ -12,7 +12,12 @@ from limbscope.core.errors import InputError
 from limbscope.core.version import VERSION
 
 #: The arrays are small, so library threads only spin. Cores are used by processes instead.
-THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
+THREAD_LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+    "IGL_NUM_THREADS",
+)
 
 app = typer.Typer(
     no_args_is_help=True,

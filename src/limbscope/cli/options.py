@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from limbscope.core.errors import InputError
-from limbscope.core.picture import Box, PixelSpacing
+from limbscope.core.picture import Box, PixelSpacing, SpacingLike
 
 DEFAULT_OUT = Path("limbscope-results")
 
 
-def _spacing(text: str) -> PixelSpacing:
+def _spacing(text: str) -> SpacingLike:
     try:
         sizes = [float(part) for part in text.split(",")]
     except ValueError:
@@ -20,9 +20,11 @@ def _spacing(text: str) -> PixelSpacing:
     if not 1 <= len(sizes) <= 2 or (len(sizes) == 2 and "." not in text and sizes[0] == 0):
         raise typer.BadParameter("give X or X,Y in mm with a decimal point, as in 0.088.")
     try:
-        return PixelSpacing(sizes[0], sizes[-1])
+        spacing = PixelSpacing(sizes[0], sizes[-1])
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
+    # Only X,Y may override a file that states non-square pixels, so the two forms stay apart.
+    return spacing.xy if len(sizes) == 2 else spacing
 
 
 def _box(text: str) -> Box:

@@ -111,7 +111,9 @@ def _trimmed(pictures: Sequence[Grey], mask: Image) -> Box | None:
         reach = np.ones((1, 5) if along else (5, 1), np.uint8)
         change = np.max([cv2.morphologyEx(c, cv2.MORPH_GRADIENT, reach) for c in crops], axis=0)
         lively = ((change > 0) & inside).sum(along) > 0.5 * inside.sum(along)
-        lasting = np.flatnonzero(np.convolve(lively, np.ones(SMALLEST_FIELD_PX), "valid") == SMALLEST_FIELD_PX)
+        lasting = np.flatnonzero(
+            np.convolve(lively, np.ones(SMALLEST_FIELD_PX), "valid") == SMALLEST_FIELD_PX
+        )
         if not lasting.size:
             return None
         spans.append((int(lasting[0]), int(lasting[-1]) + SMALLEST_FIELD_PX))

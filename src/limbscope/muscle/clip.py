@@ -1,0 +1,123 @@
+"""The frames that are to be measured, and the scan field in them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from dataclasses import field as member
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from limbscope.core.arrays import Floats, Grey
+from limbscope.core.picture import Box, PixelSpacing
+from limbscope.core.recording import Recording, spread_frames
+from limbscope.imaging.field import ScanField, find_field
+from limbscope.muscle.marks import find_seam
+from limbscope.muscle.view import View
+
+#: The fields of probes used on human muscle, panoramic sweeps included.
+FIELD_WIDTH_MM, FIELD_DEPTH_MM = (12, 350), (9, 170)
+#: At any other size the lines are looked for as if the field had this usual width.
+USUAL_WIDTH_MM = 50
+#: Paces the work on frames whose times are unknown. No time or velocity is reported from it.
+PACING_HZ = 30
+#: So many frames are held at once to play a recording backwards.
+CHUNK_FRAMES = 64
+#: While the picture is blank, the field is looked for in every so many frames.
+SEARCH_STRIDE = 10
+#: The field is checked in this many frames. One that differs by this share is measured again.
+SAMPLES, FIELD_CHANGE = 3, 0.25
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Frames `span` of a recording. Within `muscle`, frames are counted from its start."""
+
+    recording: Recording
+    span: range
+    spacing: PixelSpacing
+    field: ScanField
+    #: A few whole frames, kept as they pass, since seeking them would cost another decoding.
+    _samples: dict[int, Grey] = member(default_factory=dict, init=False, repr=False)
+
+    @cached_property
+    def clock_s(self) -> Floats:
+        """Each frame's time, or a stand-in that only paces the work."""
+        times = self.recording.info.times_s
+        frames = np.array(self.span)
+        return frames / PACING_HZ if times is None else times[frames]
+
+    @cached_property
+    def plausible(self) -> bool:
+        """Whether the field, at this pixel size, could be that of a muscle probe."""
+        width, depth = np.multiply((self.field.box.width, self.field.box.height), self.spacing.xy)
+        return bool(
+            FIELD_WIDTH_MM[0] <= width <= FIELD_WIDTH_MM[1]
+            and FIELD_DEPTH_MM[0] <= depth <= FIELD_DEPTH_MM[1]
+        )
+
+    @cached_property
+    def working_spacing(self) -> PixelSpacing:
+        """The pixel size at which the lines are looked for."""
+        if self.plausible:
+            return self.spacing
+        width, depth = np.multiply((self.field.box.width, self.field.box.height), self.spacing.xy)
+        zoom = USUAL_WIDTH_MM / width
+        height_zoom = np.clip(zoom, FIELD_DEPTH_MM[0] / depth, FIELD_DEPTH_MM[1] / depth)
+        return PixelSpacing(self.spacing.x_mm * zoom, self.spacing.y_mm * height_zoom)
+
+    @cached_property
+    def view(self) -> View:
+        """The grid on which the methods work."""
+        return View.of(self.field, self.working_spacing)
+
+    def crops(self, frames: range) -> Iterator[tuple[int, Grey]]:
+        """Yield (frame, its field's box), forwards or, for a step of -1, backwards."""
+        kept = spread_frames(len(self.span), 2 * SAMPLES + 1)[1::2]
+        size = len(frames) if frames.step > 0 else CHUNK_FRAMES
+        for start in range(0, len(frames), max(size, 1)):
+            part = frames[start : start + size]
+            first = self.span.start + min(part[0], part[-1])
+            pictures = self.recording.frames(first, first + len(part))
+            ordered = pictures if frames.step > 0 else list(pictures)[::-1]
+            for frame, picture in zip(part, ordered, strict=True):
+                if frame in kept:
+                    self._samples[frame] = picture
+                yield frame, picture[self.field.box.slices]
+
+    def reconsidered(self, region: Box | None) -> "Clip | None":
+        """After a pass, give the clip with the usual field, if the first frame's was unusual."""
+        found = [(find_field([picture], region), picture) for picture in self._samples.values()]
+        sized = sorted(
+            ((field, picture) for field, picture in found if field), key=lambda f: f[0].mask.sum()
+        )
+        if not sized:
+            return None
+        field, picture = sized[len(sized) // 2]
+        usual = _single_panel(replace(self, field=field), picture)
+        change = abs(np.log(usual.field.mask.sum() / self.field.mask.sum()))
+        return usual if change > FIELD_CHANGE else None
+
+
+def open_clip(
+    recording: Recording, span: range, spacing: PixelSpacing, region: Box | None
+) -> Clip | None:
+    """Find the field in the first frame that has one; None where no frame has."""
+    stride = min(SEARCH_STRIDE, len(span) // 8 + 1)
+    for picture in islice(recording.frames(span.start, span.stop), 0, None, stride):
+        if field := find_field([picture], region):
+            return _single_panel(Clip(recording, span, spacing, field), picture)
+    return None
+
+
+def _single_panel(clip: Clip, picture: Grey) -> Clip:
+    """Narrow the field to its left panel, if the whole frame `picture` shows two that touch."""
+    view, box = clip.view, clip.field.box
+    seam = find_seam(view.resample(picture[box.slices]), view.mask)
+    if seam is None:
+        return clip
+    right = int(view.to_file(np.array([seam - 1.0, 0]))[0])
+    left = find_field([picture], Box(box.left, box.top, right, box.bottom))
+    if left is None:
+        return clip
+    return replace(clip, field=replace(left, has_neighbour=True))

@@ -1,0 +1,121 @@
+"""From a track's lines to lengths and angles. Everything is worked out in millimetres."""
+
+import numpy as np
+
+from limbscope.core.arrays import Bools, Floats
+from limbscope.core.picture import PixelSpacing
+from limbscope.muscle import curves
+from limbscope.muscle.corrections import LINES
+from limbscope.muscle.track import Track, runs
+from limbscope.muscle.view import View
+
+#: The longest fascicle that is reported: sartorius's. In pixels of the view, so at any scale.
+LONGEST_FASCICLE = 1600
+#: The curved fascicle is walked in this many steps each way from the band's centre.
+ARC_STEPS = 24
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    """Give the cross product of (x, y) vectors."""
+    product: Floats = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    return product
+
+
+def distance_to_meeting(point: Floats, along: Floats, line: Floats) -> Floats:
+    """Give how many times `along` leads from `point` to the line through two points."""
+    direction = line[..., 1, :] - line[..., 0, :]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return cross(line[..., 0, :] - point, direction) / cross(along, direction)
+
+
+def angle_between_deg(a: Floats, b: Floats) -> Floats:
+    """Give the acute angle between lines along the vectors `a` and `b`."""
+    return np.degrees(np.arctan2(np.abs(cross(a, b)), np.abs((a * b).sum(-1))))
+
+
+def architecture(
+    track: Track, view: View, spacing: PixelSpacing
+) -> tuple[dict[str, Floats], Bools]:
+    """Give the result's numeric columns, and the frames whose fascicle misses an aponeurosis."""
+    width = view.width
+    chords = curves.chords(track.pair, width)
+    centre, along = track.fascicle(width)
+    to_top, to_deep = (distance_to_meeting(centre, along, chords[:, side]) for side in (0, 1))
+    downwards = np.sign(cross(chords[:, 1, 1] - chords[:, 1, 0], along))
+    sound = ((to_deep - to_top) * downwards > 0) & (np.abs(to_deep - to_top) < LONGEST_FASCICLE)
+    # Lines that converge can be met in the right order beyond their own crossing.
+    sound &= np.sign(cross(chords[:, 0, 1] - chords[:, 0, 0], along)) == downwards
+    parallel = ~sound & np.isfinite(centre[:, 1] + track.angle_deg)
+    reach = np.where(sound[:, None], np.column_stack([to_deep, to_top]), np.nan)
+    fascicle = centre[:, None] + reach[..., None] * along[:, None]
+
+    lines_px = view.to_file(np.concatenate([chords, fascicle[:, None]], 1))
+    spans_mm = (lines_px[:, :, 1] - lines_px[:, :, 0]) * spacing.xy
+    cell_mm = (view.to_file(np.ones(2)) - view.to_file(np.zeros(2))) * spacing.xy
+    depth_mm = np.diff(track.pair[:, :, curves.MIDDLE])[:, 0] * cell_mm[1]
+    across = np.clip(fascicle[..., 0], -0.5, width - 0.5)
+    columns = {
+        "fascicle_length_mm": np.hypot(*spans_mm[:, 2].T),
+        "pennation_deg": angle_between_deg(spans_mm[:, 2], spans_mm[:, 1]),
+        "thickness_mm": depth_mm * spans_mm[:, 0, 0] / np.hypot(*spans_mm[:, 0].T),
+        "superficial_pennation_deg": angle_between_deg(spans_mm[:, 2], spans_mm[:, 0]),
+        "curved_fascicle_length_mm": np.where(sound, _curved_length(track, width, cell_mm), np.nan),
+        "fascicle_outside_pct": 100
+        * (1 - np.ptp(across, axis=1) / np.ptp(fascicle[..., 0], axis=1)),
+    }
+    for line, ends in zip(LINES, np.moveaxis(lines_px, 1, 0), strict=True):
+        for name, values in zip(("x0", "y0", "x1", "y1"), ends.reshape(-1, 4).T, strict=True):
+            columns[f"{line}_{name}_px"] = values
+    return columns, parallel
+
+
+def _curved_length(track: Track, width: int, cell_mm: Floats) -> Floats:
+    """Walk a parabola from the band's centre to each curved aponeurosis.
+
+    Beyond the field nothing is known of either's curvature, so the fascicle goes straight on,
+    and the aponeuroses go on along their chords.
+    """
+    half = (width - 1) / 2
+    centre = track.fascicle(width)[0][:, 1]
+    slope = np.tan(np.radians(track.angle_deg))
+    chords = curves.chords(track.pair, width)
+    tilts = np.diff(chords[..., 1])[..., 0] / np.diff(chords[..., 0])[..., 0]
+    length, rows = np.zeros(len(slope)), np.arange(len(slope))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for side in (0, 1):
+            edge, tilt = track.pair[:, side], tilts[:, side]
+            before = edge[:, curves.MIDDLE] - centre
+            stride = np.nan_to_num(2 * before / (slope - tilt) / ARC_STEPS, posinf=0, neginf=0)
+            y, arrived = centre, np.zeros(len(slope), bool)
+            for step in range(1, ARC_STEPS + 1):
+                rise = stride * (slope + track.bend * np.clip((step - 0.5) * stride, -half, half))
+                x, y = step * stride, y + rise
+                seen = np.clip(x, -half, half)
+                place = (seen / half + 1) * curves.MIDDLE
+                station = np.minimum(place.astype(int), curves.STATIONS - 2)
+                left, right = edge[rows, station], edge[rows, station + 1]
+                gap = left + (right - left) * (place - station) + tilt * (x - seen) - y
+                share = np.where(gap * before <= 0, before / (before - gap), 1)
+                walked = share * np.hypot(stride * cell_mm[0], rise * cell_mm[1])
+                length += np.where(arrived, 0, walked)
+                arrived |= gap * before <= 0
+                before = gap
+            length[~arrived] = np.nan
+    return length
+
+
+def velocity(length_mm: Floats, times_s: Floats, track: Track) -> Floats:
+    """Differentiate by central differences, never across a break. Shortening is negative."""
+    rate = np.full(len(length_mm), np.nan)
+    if len(times_s) < 2:
+        return rate
+    # A repeated picture, or a time stamp that all but repeats, is no new sample.
+    intervals = np.diff(times_s)
+    fresh = ~track.repeated & np.append(True, intervals > 0.25 * np.median(intervals))
+    for stretch in runs(track.starts):
+        frames = np.flatnonzero(fresh[stretch]) + stretch.start
+        if len(frames) > 1:
+            rates = np.gradient(length_mm[frames], times_s[frames])
+            rate[stretch] = np.interp(times_s[stretch], times_s[frames], rates)
+    rate[track.flags["frozen"] | np.isnan(length_mm)] = np.nan
+    return rate

@@ -1,0 +1,139 @@
+"""Which two lines bound the muscle: candidates in one picture, and the choice over a recording."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from limbscope.core.arrays import Bools, Floats, Grey, Ints
+from limbscope.muscle import curves
+from limbscope.muscle.layers import CELL, PIXEL_MM, Layer, cell_centres, classify
+from limbscope.muscle.view import PX_PER_MM
+
+CANDIDATES = 3
+#: Two candidates closer than this are one aponeurosis.
+DISTINCT_MM = 3.0
+#: Between two looks, a line that has moved further than this has become another line.
+JUMP_MM = 3.0
+#: What such a jump costs, as a log probability: about as much as two looks with no support.
+JUMP_COST = 8.0
+#: The support granted to any line, so that one mistaken look cannot forbid the right one.
+LEAST_SUPPORT = 0.02
+#: What a path pays, in probability, for each change of row: enough to stop it from wandering.
+STEP_COST = 0.15
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Possible edges of one aponeurosis, best first.
+
+    `curves` has shape (candidates, 3). `support` is the network's mean probability along each.
+    """
+
+    curves: Floats
+    support: Floats
+
+
+def find_candidates(picture: Grey, mask: Bools) -> tuple[Candidates, Candidates]:
+    """List the possible superficial and deep aponeuroses of the uppermost muscle."""
+    chances = classify(picture, mask)
+    width = picture.shape[1]
+    rows, columns = cell_centres(width, chances.shape)
+    inside = np.flatnonzero((columns >= 0) & (columns <= width - 1))
+    columns = columns[inside]
+    seen = mask[rows.astype(int)][:, columns.astype(int)]
+    seen &= mask[rows.astype(int)][:, np.ceil(columns).astype(int)]
+    chances = chances[:, :, inside] * seen
+
+    found = []
+    for layer, inwards in ((Layer.SUPERFICIAL, 1), (Layer.DEEP, -1)):
+        smooth = cv2.GaussianBlur(chances[layer], (1, 3), 0)
+        paths = _best_paths(smooth)
+        # Near the path, the rows that are still outside the muscle place its edge finely.
+        near = np.clip(paths[:, None] + inwards * np.arange(6)[:, None], 0, len(rows) - 1)
+        at = np.arange(len(columns))
+        lumen = chances[Layer.MUSCLE][near, at]
+        outside = np.minimum.accumulate(1 - lumen / (lumen + chances[layer][near, at] + 1e-6), 1)
+        edges = rows[paths] + inwards * CELL[0] * (outside.sum(1) - 0.5)
+        belief = cv2.dilate(chances[layer], np.ones((3, 1)))[paths, at]
+        fitted = [
+            curves.fit(columns, edge, weight**2, width, inwards, 0.7 * PX_PER_MM)
+            for edge, weight in zip(edges, belief, strict=True)
+        ]
+        off_mm = (curves.depths(np.array(fitted), columns, width) - edges) * PIXEL_MM
+        # A path that jumps from one line to another is no support for the curve between them.
+        support = (belief / (1 + (off_mm / 2) ** 4)).sum(1) / np.maximum(seen[paths, at].sum(1), 8)
+        order = np.argsort(-support, kind="stable")
+        found.append(Candidates(np.array(fitted)[order], support[order]))
+    return found[0], found[1]
+
+
+def _best_paths(chance: Floats) -> Ints:
+    """Give the rows, a column each, of the best paths across through distinct middle rows."""
+    height, width = chance.shape
+    half = width // 2
+    # Both halves are solved at once, each from its border inwards.
+    gains = np.stack([chance[:, :half].T, chance[:, : -half - 1 : -1].T], 1)
+    totals = np.full((half, 2, height + 2), -np.inf, np.float32)
+    totals[0, :, 1:-1] = gains[0]
+    for column in range(1, half):
+        before = totals[column - 1]
+        turning = np.maximum(before[:, :-2], before[:, 2:]) - STEP_COST
+        totals[column, :, 1:-1] = gains[column] + np.maximum(before[:, 1:-1], turning)
+
+    through, starts = totals[-1, :, 1:-1].sum(0), []
+    reach = round(DISTINCT_MM * PX_PER_MM / CELL[0])
+    for _ in range(CANDIDATES):
+        starts.append(int(through.argmax()))
+        through[max(0, starts[-1] - reach) : starts[-1] + reach + 1] = -np.inf
+    options = np.stack(
+        [totals[:, :, 1:-1], totals[:, :, :-2] - STEP_COST, totals[:, :, 2:] - STEP_COST]
+    )
+    steps = np.array([0, -1, 1])[options.argmax(0)]
+    paths = np.empty((half, 2, CANDIDATES), int)
+    paths[-1] = starts
+    sides = np.arange(2)[:, None]
+    for column in range(half - 2, -1, -1):
+        paths[column] = paths[column + 1] + steps[column, sides, paths[column + 1]]
+    middle = np.tile(starts, (width - 2 * half, 1))
+    return np.concatenate([paths[:, 0], middle, paths[::-1, 1]]).T
+
+
+def apart_mm(first: Floats, second: Floats) -> Floats:
+    """Give the mean distance between curves, whose shapes broadcast."""
+    distance: Floats = np.abs(first - second).mean(-1) * PIXEL_MM
+    return distance
+
+
+def choose_line(looks: Sequence[Candidates], labelled: Floats | None = None) -> Candidates:
+    """Choose one curve for each look at an unbroken stretch, by the Viterbi algorithm.
+
+    The choice is that with most support and fewest jumps. A look may borrow its neighbours'
+    best lines. `labelled`, a curve a look, is where a person says that the aponeurosis is.
+    """
+    count = len(looks)
+    own = np.array([look.curves for look in looks])
+    borrowed = own[np.clip(np.arange(count)[:, None] + [-3, -2, -1, 1, 2, 3], 0, count - 1), 0]
+    options = np.concatenate([own, borrowed], 1)
+    support = np.zeros(options.shape[:2])
+    support[:, :CANDIDATES] = [look.support for look in looks]
+    costs = -np.log(support + LEAST_SUPPORT)
+    if labelled is not None:
+        options = np.concatenate([options, labelled[:, None]], 1)
+        agrees = apart_mm(options, labelled[:, None]) < JUMP_MM
+        costs = np.pad(costs, ((0, 0), (0, 1)), constant_values=-np.log(LEAST_SUPPORT / 2))
+        costs += 2 * JUMP_COST * ~agrees
+        support = np.where(agrees, 1.0, 0.0)
+
+    total, back = costs[0], []
+    for look in range(1, count):
+        moved = apart_mm(options[look][:, None], options[look - 1])
+        routes = total + JUMP_COST * np.clip(2 * moved / JUMP_MM - 1, 0, 1)
+        back.append(routes.argmin(1))
+        total = routes.min(1) + costs[look]
+    path = [int(total.argmin())]
+    for pointers in reversed(back):
+        path.append(int(pointers[path[-1]]))
+    chosen = np.arange(count), path[::-1]
+    return Candidates(options[chosen], support[chosen])

@@ -1,0 +1,183 @@
+"""From the evidence to each frame's lines, confidence and flags. No picture is read here."""
+
+import numpy as np
+
+from limbscope.core.arrays import Bools, Floats, Ints
+from limbscope.muscle import curves
+from limbscope.muscle.breaks import Breaks
+from limbscope.muscle.evidence import LOST_STRAY_MM, Evidence
+from limbscope.muscle.motion import turn_deg
+from limbscope.muscle.pairs import JUMP_MM, apart_mm
+from limbscope.muscle.smoothing import fuse
+from limbscope.muscle.texture import read_direction
+from limbscope.muscle.track import Track, runs
+from limbscope.muscle.view import PX_PER_MM
+
+#: The network's support for the weaker line, below which there is no muscle, or a doubt.
+LEAST_SUPPORT, SURE_SUPPORT = 0.3, 0.8
+#: Support is pooled over this long, since the looks nearby see the same two lines.
+POOLING_S = 1.0
+THINNEST_MUSCLE_MM = 2.0
+#: An edge weaker than this share of its usual strength has faded.
+FADED_SHARE = 0.3
+SATURATED_SHARE = 0.25
+#: A direction with a larger standard error is flagged, or not reported at all.
+UNCLEAR_DEG, UNKNOWN_DEG = 2.5, 12.0
+#: The standard error of one detection of an edge.
+EDGE_ERROR_MM = 0.15
+#: Flow misjudges a step by this share of its size, and by this much of its points' straying.
+STEP_SHARE, STRAY_SHARE = 0.4, 0.5
+#: The fascicles' turn is known to this many degrees for each mm that the points stray.
+TURN_DEG_PER_MM = 4.0
+#: Curvature is measured poorly and changes slowly, so it is averaged over this long.
+BEND_S = 0.3
+
+
+def solve(
+    evidence: Evidence, breaks: Breaks, support: dict[int, float], clock_s: Floats, width: int
+) -> Track:
+    """Solve each unbroken stretch by itself. `support` is that of the pair chosen at each look."""
+    track = Track.unmeasured(len(clock_s))
+    track.repeated, track.starts = breaks.repeated, breaks.starts.copy()
+    track.flags |= {"blank": evidence.blank, "frozen": breaks.frozen, "gap": breaks.gap}
+    track.flags["cut"] = breaks.cut | np.roll(breaks.cut, -1)
+    if not evidence.detections:
+        return track
+    keys = np.array(sorted(evidence.detections))
+    looks = np.array(sorted(support))
+    backing = np.array([support[look] for look in looks])
+
+    faded = _faded(evidence, keys, np.interp(keys, looks, backing) > SURE_SUPPORT)
+    track.flags["contact"] = _spread(faded, keys, track.starts) & ~evidence.blank
+    track.starts[1:] |= np.diff(track.flags["contact"])
+    white = np.array([evidence.detections[key].saturated > SATURATED_SHARE for key in keys])
+    track.flags["saturated"] = _spread(white, keys, track.starts) & ~evidence.blank
+
+    for stretch in runs(track.starts):
+        if evidence.blank[stretch.start]:
+            continue
+        parts = _split_at_jumps(evidence, stretch, _within(keys, stretch))
+        main = max(parts, key=lambda part: part.stop - part.start)
+        for part in parts:
+            track.starts[part.start] = True
+            belief = _pooled(looks, backing, part, clock_s)
+            _solve_stretch(track, evidence, part, _within(keys, part), belief, clock_s, width)
+            if part is not main:
+                track.flags["pair"][part] |= ~track.flags["no_muscle"][part]
+    return track
+
+
+def _within(frames: Ints, stretch: slice) -> Ints:
+    return frames[slice(*np.searchsorted(frames, [stretch.start, stretch.stop]))]
+
+
+def _faded(evidence: Evidence, keys: Ints, sure: Bools) -> Bools:
+    """Compare each detection's edges with those of the frames that surely show the muscle."""
+    strengths = np.array([evidence.detections[key].strengths for key in keys])
+    if not sure.any():
+        return np.zeros(len(keys), bool)
+    return np.asarray((strengths < FADED_SHARE * np.median(strengths[sure], 0)).any(1))
+
+
+def _spread(raised: Bools, keys: Ints, starts: Bools) -> Bools:
+    """Raise a detection's doubt on all frames as far as the next sound detection either way."""
+    spread = np.zeros(len(starts), bool)
+    for stretch in runs(starts) if raised.any() else ():
+        if (near := (keys >= stretch.start) & (keys < stretch.stop)).any():
+            frames = np.arange(stretch.start, stretch.stop)
+            spread[stretch] = np.interp(frames, keys[near], raised[near].astype(float)) > 0
+    return spread
+
+
+def _split_at_jumps(evidence: Evidence, stretch: slice, keys: Ints) -> list[slice]:
+    """Split where a look moved to other lines, so that no frame gets a blend of two pairs."""
+    starts = np.zeros(stretch.stop - stretch.start, bool)
+    if len(keys) > 1:
+        pairs = np.array([evidence.detections[key].pair for key in keys])
+        starts[keys[1:] - stretch.start] = apart_mm(pairs[1:], pairs[:-1]).max(1) > JUMP_MM
+    return [slice(run.start + stretch.start, run.stop + stretch.start) for run in runs(starts)]
+
+
+def _pooled(looks: Ints, backing: Floats, stretch: slice, clock_s: Floats) -> Floats:
+    """Give each frame the mean support of the stretch's looks nearby, or of the look before."""
+    first, last = np.searchsorted(looks, [stretch.start, stretch.stop])
+    first = min(first, last - 1)
+    times = clock_s[looks[first:last]]
+    return np.interp(clock_s[stretch], times, _running_mean(backing[first:last], times, POOLING_S))
+
+
+def _running_mean(values: Floats, times_s: Floats, reach_s: float) -> Floats:
+    sums = np.append(0, np.cumsum(values))
+    first = np.searchsorted(times_s, times_s - reach_s)
+    last = np.searchsorted(times_s, times_s + reach_s, "right")
+    means: Floats = (sums[last] - sums[first]) / (last - first)
+    return means
+
+
+def _solve_stretch(
+    track: Track,
+    evidence: Evidence,
+    stretch: slice,
+    keys: Ints,
+    belief: Floats,
+    clock_s: Floats,
+    width: int,
+) -> None:
+    if not len(keys):
+        track.flags["no_muscle"][stretch] = True
+        return
+    motion = evidence.motion[stretch]
+    stray_mm = np.where(evidence.stray_mm[stretch] < LOST_STRAY_MM, evidence.stray_mm[stretch], 30)
+    measured = np.array([evidence.detections[key].pair.ravel() for key in keys])
+    at, count = keys - stretch.start, len(motion)
+
+    rough = measured[np.maximum(np.searchsorted(at, np.arange(count)) - 1, 0)].reshape(count, 2, -1)
+    steps = (curves.carried(rough, motion, width) - rough).reshape(count, -1)
+    doubts = np.hypot(STEP_SHARE * steps.std(1), STRAY_SHARE * stray_mm * PX_PER_MM)
+    errors = np.full(len(keys), EDGE_ERROR_MM * PX_PER_MM)
+    pair = fuse(at, measured, errors, steps, doubts)[0].reshape(count, 2, -1)
+    thickness = pair[:, 1, curves.MIDDLE] - pair[:, 0, curves.MIDDLE]
+    absent = (belief < LEAST_SUPPORT) | (thickness < THINNEST_MUSCLE_MM * PX_PER_MM)
+    track.pair[stretch] = np.where(absent[:, None, None], np.nan, pair)
+    track.flags["no_muscle"][stretch] = absent
+    track.flags["pair"][stretch] = (belief < SURE_SUPPORT) & ~absent
+
+    angle, error, bend = _fascicles(evidence, keys, at, motion, stray_mm, clock_s[stretch])
+    unknown = error > UNKNOWN_DEG
+    track.angle_deg[stretch], track.bend[stretch] = np.where(absent | unknown, np.nan, angle), bend
+    track.flags["no_fascicles"][stretch] = unknown & ~absent
+    track.flags["direction"][stretch] = (error > UNCLEAR_DEG) & ~unknown & ~absent
+    track.confidence[stretch] = belief / (1 + (error / UNCLEAR_DEG) ** 2)
+
+
+def _fascicles(
+    evidence: Evidence, keys: Ints, at: Ints, motion: Floats, stray_mm: Floats, clock_s: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Give each frame's angle, its standard error, and the fascicles' bend."""
+    frames = np.arange(len(motion))
+    seen = [
+        (place, texture)
+        for place, key in zip(at, keys, strict=True)
+        if (texture := evidence.detections[key].texture)
+    ]
+    # Fascicles cannot change from rising to falling, so the whole stretch votes on which it is.
+    falling = sum(texture.falling for _, texture in seen) > 0
+    read = [(place, read_direction(texture, falling=falling)) for place, texture in seen]
+    found = [(place, d.angle_deg, d.error_deg, d.bend) for place, d in read if d]
+    if not found:
+        return np.zeros(len(frames)), np.full(len(frames), np.inf), np.zeros(len(frames))
+    places, angles, errors, bends = np.array(found).T
+    at = places.astype(int)
+
+    angle = np.interp(frames, at, angles)
+    for _ in range(2):
+        turns = turn_deg(motion, np.append(angle[0], angle[:-1]))
+        doubts = np.hypot(STEP_SHARE * turns, TURN_DEG_PER_MM * stray_mm)
+        fused, error = fuse(at, angles[:, None], errors, turns[:, None], doubts)
+        angle = fused[:, 0]
+    # Detections close in time see the same speckle, so their errors do not average away.
+    shared = (
+        _running_mean(np.hypot(errors, (angles - angle[at]) / 2) ** -2, clock_s[at], 0.15) ** -0.5
+    )
+    error = np.maximum(error, np.interp(frames, at, shared))
+    return angle, error, np.interp(frames, at, _running_mean(bends, clock_s[at], BEND_S))

@@ -1,0 +1,178 @@
+"""The fascicles' direction, from the power spectrum of the band between the aponeuroses.
+
+Speckle is symmetric about the beam and fascicles are not. So the lesser of the power at an
+angle and at its mirror image is the speckle's, and what stands above it is the fascicles'.
+Angles are in degrees from the x axis towards y: a positive one falls to the right.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from limbscope.core.arrays import Bools, Floats, Image
+from limbscope.muscle import curves
+from limbscope.muscle.layers import PIXEL_MM
+from limbscope.muscle.view import PX_PER_MM
+
+ANGLES_DEG = np.arange(-90.0, 90.0)
+#: Coarser patterns are vessels and shadows; finer ones are beyond a muscle probe.
+CYCLES_PER_MM = (0.4, 1.9)
+#: Contrast is levelled over this distance, so that dim fascicles count as much as bright ones.
+LEVELLING_MM = 2.5
+#: The band starts this far from each aponeurosis and fades in over the next `FADE_MM`.
+MARGIN_MM, FADE_MM = 1.0, 2.5
+#: Fascicles are neither along their aponeuroses nor along the beam, whose shadows would win.
+LEAST_PENNATION_DEG, STEEPEST_DEG = 3.0, 78.0
+#: A peak this far from the chosen one is another direction, not its shoulder.
+PEAK_WIDTH_DEG = 12.0
+
+
+@dataclass(frozen=True, slots=True)
+class Texture:
+    """How far the power stands above the speckle's, for each of `ANGLES_DEG`.
+
+    `quarters` has the same for the band's upper left, upper right, lower left and lower right,
+    whose centres are the (x, y) rows of `centres`. `along_deg` is the band's own direction.
+    """
+
+    excess: Floats
+    quarters: Floats
+    centres: Floats
+    along_deg: float
+
+    @property
+    def falling(self) -> float:
+        """How much more the texture falls to the right, against the band, than it rises."""
+        falls = self.along_deg < ANGLES_DEG
+        return float(self.excess[falls].max()) - float(self.excess[~falls].max())
+
+
+@dataclass(frozen=True, slots=True)
+class Direction:
+    """The fascicles' angle, its standard error, and how fast their slope changes a column."""
+
+    angle_deg: float
+    error_deg: float
+    bend: float
+
+
+def measure_texture(picture: Image, mask: Bools, pair: Floats) -> Texture | None:
+    """Analyse the band between a pair of curves; None if too little of it is in view."""
+    width = picture.shape[1]
+    columns = np.arange(width, dtype=np.float32)
+    upper, lower = curves.depths(pair, columns, width).astype(np.float32)
+    top, bottom = max(0, int(upper.min())), min(len(picture), int(lower.max()) + 2)
+    if bottom - top < 8:
+        return None
+    rows = np.arange(top, bottom, dtype=np.float32)[:, None]
+    inside = np.minimum(rows - upper, lower - rows)
+    window = np.clip((inside * PIXEL_MM - MARGIN_MM) / FADE_MM, 0, 1) * mask[top:bottom]
+    window *= np.clip(np.minimum(columns, columns[::-1]) * PIXEL_MM / FADE_MM, 0, 1)
+    if window.sum() * PIXEL_MM**2 < 20:
+        return None
+    detail = _levelled(picture[top:bottom], window) * window
+
+    right = np.clip(3 * columns / (width - 1) - 1, 0, 1)
+    down = np.clip(3 * (rows - upper) / np.maximum(lower - upper, 1) - 1, 0, 1)
+    span = -(-2 * width // 3)
+    power, centres = [_polar_power(detail)], []
+    for half in (1 - down, down):
+        for part, side in ((slice(0, span), 1 - right), (slice(width - span, width), right)):
+            share = half[:, part] * side[part]
+            power.append(_polar_power(detail[:, part] * share))
+            moments = cv2.moments(window[:, part] * share)
+            mass = moments["m00"] + 1e-6
+            centres.append((part.start + moments["m10"] / mass, top + moments["m01"] / mass))
+
+    excess = _above_speckle(np.array(power, np.float32))
+    along = np.degrees(np.arctan((pair[:, -1] - pair[:, 0]) / (width - 1)))
+    possible = (along.min() - LEAST_PENNATION_DEG > ANGLES_DEG) | (
+        along.max() + LEAST_PENNATION_DEG < ANGLES_DEG
+    )
+    excess = (excess * (possible & (np.abs(ANGLES_DEG) <= STEEPEST_DEG))).astype(np.float16)
+    return Texture(excess[0], excess[1:], np.array(centres, np.float32), float(along.mean()))
+
+
+def _levelled(band: Image, window: Image) -> Image:
+    detail = band - cv2.GaussianBlur(band, (0, 0), 0.6 * PX_PER_MM)
+    size = (2 * round(1.2 * LEVELLING_MM * PX_PER_MM) + 1,) * 2
+    sums = cv2.blur(cv2.blur(cv2.merge([detail * detail * window, window]), size), size)
+    floor = 0.05 * sums[..., 0].sum() / sums[..., 1].sum() + 1e-6
+    levelled: Image = detail / np.sqrt(np.abs(sums[..., 0]) / (sums[..., 1] + 1e-3) + floor)
+    return levelled
+
+
+def _polar_power(detail: Image) -> Floats:
+    """Give the power of lines at each angle, with every frequency weighing the same."""
+    height, width = (cv2.getOptimalDFTSize(32 * -(-(n + n // 4) // 32)) for n in detail.shape)
+    padded = np.zeros((height, width), np.float32)
+    padded[: detail.shape[0], : detail.shape[1]] = detail
+    spectrum = cv2.dft(padded, flags=cv2.DFT_COMPLEX_OUTPUT, nonzeroRows=len(detail))
+    power = np.square(spectrum[: height // 2 + 1], out=spectrum[: height // 2 + 1])
+    power = power[..., 0] + power[..., 1]
+    rings = cv2.remap(power, *_rays(height, width), cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+    evened: Floats = (1 / (rings.sum(1) + 1e-9)) @ rings
+    return evened
+
+
+@lru_cache(maxsize=32)
+def _rays(height: int, width: int) -> tuple[Image, Image]:
+    """Give the places in a spectrum of each frequency (rows) of lines at each angle (columns)."""
+    cycles = np.linspace(*CYCLES_PER_MM, 48)[:, None] * PIXEL_MM
+    turn = np.radians(ANGLES_DEG)
+    across, down = -np.sin(turn) * cycles * width % width, np.cos(turn) * cycles * height
+    return across.astype(np.float32), down.astype(np.float32)
+
+
+def _above_speckle(power: Image) -> Image:
+    def blurred(profiles: Image, degrees: float) -> Image:
+        return cv2.GaussianBlur(profiles, (0, 1), degrees)
+
+    power = blurred(power, 1.5)
+    lesser = np.minimum(power, np.roll(power[:, ::-1], 1, 1))
+    # Smoothing what is taken away spares fascicles that lie almost level, their own mirror image.
+    excess: Image = (power - blurred(lesser, 3)) / (blurred(lesser, 8) + 1e-9)
+    return np.maximum(excess, 0)
+
+
+def read_direction(texture: Texture, *, falling: bool) -> Direction | None:
+    """Take the strongest direction among those that fall to the right, or those that rise."""
+    excess = texture.excess.astype(float) * ((texture.along_deg < ANGLES_DEG) == falling)
+    height = excess.max()
+    if height <= 0:
+        return None
+    angle = float(_centre(excess, ANGLES_DEG[excess.argmax()]))
+    quarters = texture.quarters.astype(float)
+    parts = _centre(quarters, angle)
+    weights = np.minimum((quarters * _near(angle)).max(1), 1) + 1e-3
+
+    # A plane through the quarters' slopes gives their change along the fascicle.
+    slopes = np.tan(np.radians(parts))
+    offsets = texture.centres - np.average(texture.centres, 0, weights)
+    weighted = offsets.T * weights
+    gradient = np.linalg.solve(
+        weighted @ offsets + PX_PER_MM**2 * np.eye(2),
+        weighted @ (slopes - np.average(slopes, weights=weights)),
+    )
+    bend = gradient @ (1, np.tan(np.radians(angle)))
+
+    rival = (texture.excess * (1 - _near(angle, 2 * PEAK_WIDTH_DEG) ** 2)).max() / height
+    scatter = np.sqrt(np.average((parts - angle) ** 2, weights=weights))
+    error = np.sqrt(0.5**2 + (0.25 * scatter) ** 2 + (0.7 / height) ** 2 + (5 * rival**3) ** 2)
+    return Direction(angle, float(error), float(bend))
+
+
+def _near(angle_deg: Floats | float, width_deg: float = PEAK_WIDTH_DEG) -> Floats:
+    return np.exp(-0.5 * ((ANGLES_DEG - angle_deg) / width_deg) ** 2)
+
+
+def _centre(excess: Floats, start_deg: float) -> Floats:
+    """Find the centre of the peak near `start_deg`, so that it moves smoothly with the picture."""
+    peaked = excess**4 + 1e-12
+    centre = np.asarray(start_deg)
+    for _ in range(2):
+        votes = peaked * _near(centre[..., None])
+        centre = votes @ ANGLES_DEG / votes.sum(-1)
+    return centre

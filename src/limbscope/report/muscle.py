@@ -1,0 +1,72 @@
+"""The muscle job's part of the report, and its lines drawn on the scan."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from limbscope.core.arrays import Image
+from limbscope.muscle.measure import Measurement
+from limbscope.muscle.track import FLAGS
+from limbscope.report.scan import BLUE, WARNING, WHITE, YELLOW, Painter, ScanView
+from limbscope.report.section import Picture, Table
+from limbscope.report.traces import trace_picture
+
+MEASURES = {
+    "fascicle_length_mm": "Fascicle\nlength (mm)",
+    "pennation_deg": "Pennation (°)",
+    "thickness_mm": "Thickness (mm)",
+}
+LEGEND = "Blue: the aponeuroses' inner edges. Yellow: the fascicle. Orange: a flagged frame."
+
+
+def painter(measurement: Measurement) -> Painter:
+    """Make the function that draws a frame's lines."""
+    columns = measurement.columns
+    fascicles = np.column_stack([columns[f"fascicle_{c}_px"] for c in ("x0", "y0", "x1", "y1")])
+
+    def paint(view: ScanView, canvas: Image, frame: int) -> None:
+        rows = range(*np.searchsorted(columns["frame"], [frame, frame + 1]))
+        for row in rows:
+            flagged = bool(columns["flag"][row])
+            for edge in measurement.edges_px[row]:
+                view.line(canvas, edge, WARNING if flagged else BLUE)
+            view.line(canvas, fascicles[row].reshape(2, 2), WARNING if flagged else YELLOW)
+        flag, length = columns["flag"][rows[0]], columns["fascicle_length_mm"][rows[0]]
+        angle = columns["pennation_deg"][rows[0]]
+        numbers = f"{length:.1f} mm, {angle:.1f} deg" if np.isfinite(length) else ""
+        view.caption(canvas, f"{numbers} {flag}".strip(), WARNING if flag else WHITE)
+
+    return paint
+
+
+def telling_frames(table: pd.DataFrame) -> list[tuple[int, str]]:
+    """Choose the frames that say most about a result: its extremes, and its least sure."""
+    top = table[table["muscle"] == table["muscle"].iloc[0]].set_index("frame")
+    if len(top) == 1:
+        return [(int(top.index[0]), LEGEND)]
+    reasons = {int(top["confidence"].idxmin()): "the least sure"}
+    sound = top.loc[top["flag"] == "", "fascicle_length_mm"].dropna()
+    if len(sound):
+        reasons |= {int(sound.idxmax()): "the longest", int(sound.idxmin()): "the shortest"}
+    return [(frame, f"Frame {frame}, {reason}") for frame, reason in sorted(reasons.items())]
+
+
+def flag_notes(table: pd.DataFrame) -> list[str]:
+    """Say in words what each flag in the table means, and how often it is raised."""
+    counts = Counter(code for cell in table["flag"] if cell for code in cell.split("+"))
+    return [
+        f"{code}{f', {count} of {len(table)} rows' if len(table) > 1 else ''}: {FLAGS[code]}"
+        for code, count in counts.most_common()
+    ]
+
+
+def over_time(table: pd.DataFrame, labelled: Sequence[int]) -> list[Picture | Table]:
+    """Give the traces of a video, or the numbers of a still."""
+    if table["frame"].nunique() == 1:
+        return [Table.of_frame(table[["muscle", *MEASURES, "confidence", "flag"]], "Measurements")]
+    panels = MEASURES | {"series_elastic_length_mm": "Series elastic\nlength (mm)"}
+    shown = [(column, title) for column, title in panels.items() if column in table]
+    shown.append(("confidence", "Confidence"))
+    return [trace_picture(table, shown, by="muscle", labelled=labelled)]

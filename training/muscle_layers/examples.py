@@ -1,0 +1,179 @@
+"""Training examples: a scene with other layers pasted in, seen through another scanner."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from painted import PX_PER_MM, noise
+from scenes import Scene
+
+from limbscope.core.arrays import Floats, Grey
+from limbscope.muscle.layers import CELL, Layer, standardise
+
+UNKNOWN = 255
+
+
+def _filled(edge: Floats) -> Floats:
+    known = np.flatnonzero(np.isfinite(edge))
+    return np.interp(np.arange(len(edge)), known, edge[known]).astype("f4")
+
+
+def _strip(rng: Generator, scene: Scene, layer: Layer, shape: tuple[int, int]) -> Floats:
+    """Cut a scene's fat, or what lies below its muscle, flatten it, and tile it to `shape`."""
+    height, width = scene.pixels.shape
+    columns = np.flatnonzero(scene.mask.mean(0) > 0.8 * scene.mask.mean(0).max())
+    x = np.linspace(columns[0], columns[-1], shape[1], dtype="f4")
+    if layer == Layer.FAT:
+        start, stop = np.zeros(width), np.maximum(_filled(scene.edges[0, 0]) - 2, 3)
+    else:
+        start = np.minimum(_filled(scene.edges[1, 1]) + 2, height - 9)
+        stop = np.full(width, height - 1)
+    start, stop = start[x.astype(int)], stop[x.astype(int)]
+    passes = np.arange(shape[0])[:, None] / (np.mean(stop - start) * rng.uniform(0.8, 2.5))
+    y = start + (stop - start) * np.abs((passes + 1) % 2 - 1)
+    x = x + np.zeros_like(y)
+    return cv2.remap(scene.pixels, x.astype("f4"), y.astype("f4"), cv2.INTER_LINEAR)
+
+
+def _blend(scene: Scene, patch: Floats, share: Floats) -> Scene:
+    share = np.clip(share, 0, 1)
+    pixels = (scene.pixels + (patch - scene.pixels) * share).astype("f4")
+    return Scene(pixels, scene.mask, scene.edges)
+
+
+def _matched(rng: Generator, patch: Floats, scene: Scene) -> Floats:
+    return patch * (scene.pixels.mean() / (patch.mean() + 1e-3) * rng.uniform(0.5, 1.6))
+
+
+def with_fat(rng: Generator, scene: Scene, donor: Scene, extra_mm: float) -> Scene:
+    """Put `extra_mm` more fat, taken from `donor`, above the muscle."""
+    extra = int(extra_mm * PX_PER_MM)
+    pixels = np.pad(scene.pixels, ((extra, 0), (0, 0)), "edge")
+    mask = np.pad(scene.mask, ((extra, 0), (0, 0)), "edge")
+    mask[: extra + 8] = mask[extra + 8]
+    scene = Scene(pixels, mask, scene.edges + extra)
+    # The paste ends at the aponeurosis, or at the old skin, which then looks like a septum.
+    border = _filled(scene.edges[0, 0]) - rng.uniform(1, 5) if rng.random() < 0.6 else extra
+    border = np.maximum(border, extra)
+    patch = np.zeros_like(pixels)
+    reach = int(np.max(border)) + 2
+    patch[:reach] = _matched(rng, _strip(rng, donor, Layer.FAT, (reach, pixels.shape[1])), scene)
+    return _blend(scene, patch, (border - np.arange(len(pixels))[:, None]) / 2 + 0.5)
+
+
+def _with_other_depths(rng: Generator, scene: Scene, donor: Scene) -> Scene:
+    border = _filled(scene.edges[1, 1]) + rng.uniform(1, 5)
+    patch = _matched(rng, _strip(rng, donor, Layer.BELOW, scene.pixels.shape), scene)
+    patch = np.roll(patch, int(border.min()), axis=0)[:, :: rng.choice([-1, 1])]
+    scene = Scene(scene.pixels, scene.mask, scene.edges[:2])
+    return _blend(scene, patch, (np.arange(len(patch))[:, None] - border) / 3)
+
+
+def _without_top(scene: Scene, keep_px: float, aponeurosis: int) -> Scene:
+    """Hide all that is more than `keep_px` above an aponeurosis, which becomes the first."""
+    border = _filled(scene.edges[aponeurosis, 0]) - keep_px
+    mask = scene.mask & (np.arange(len(scene.mask))[:, None] >= border)
+    top = max(0, int(border.min()))
+    return Scene(scene.pixels[top:], mask[top:], scene.edges[aponeurosis:] - top)
+
+
+def _faded(rng: Generator, scene: Scene) -> Scene:
+    """Dim the deep aponeurosis, most at one end, as a tilted probe does."""
+    upper, lower = _filled(scene.edges[1, 0]), _filled(scene.edges[1, 1])
+    off = (np.arange(len(scene.pixels))[:, None] - (upper + lower) / 2) / ((lower - upper) / 2 + 2)
+    share = np.exp(-off * off) * np.linspace(*rng.uniform(0.1, 0.85, 2), len(upper))
+    return _blend(scene, cv2.blur(scene.pixels, (5, 41)), share)
+
+
+def rearranged(rng: Generator, scene: Scene, donors: list[Scene]) -> Scene:
+    """Change a scene's anatomy at random."""
+    if not len(scene.edges):
+        return scene
+    if len(scene.edges) > 2 and rng.random() < 0.2:
+        return _without_top(scene, rng.uniform(4, 14), 1)
+    if rng.random() < 0.25:
+        scene = _faded(rng, scene)
+    if rng.random() < 0.25:
+        scene = _with_other_depths(rng, scene, donors[rng.integers(len(donors))])
+    if np.nanmean(scene.edges[0, 0]) < 7 * PX_PER_MM and rng.random() < 0.45:
+        donor = donors[rng.integers(len(donors))] if rng.random() < 0.8 else scene
+        return with_fat(rng, scene, donor, rng.uniform(2, 22))
+    return _without_top(scene, rng.uniform(0, 8), 0) if rng.random() < 0.06 else scene
+
+
+def _places(rng: Generator, scene: Scene, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+    """Choose a zoom, tilt, bend and crop that keep the muscle in view."""
+    height, width = shape
+    zoom_y = np.exp(rng.uniform(-0.4, 0.65))
+    zoom_x = max(zoom_y * np.exp(rng.normal(0, 0.2)), 0.75 * width / scene.pixels.shape[1])
+    tilt, bend = rng.normal(0, 0.1), rng.normal(0, 2e-4)
+    across = np.arange(width, dtype="f4") - width / 2
+    slack = max(0, scene.pixels.shape[1] - width / zoom_x) / 2
+    x = scene.pixels.shape[1] / 2 + rng.uniform(-slack, slack) + across / zoom_x
+    drop = tilt * across + bend * across**2
+    drop -= drop.min() if rng.random() < 0.7 else drop.mean()
+    if len(scene.edges):
+        deep = np.interp(x, np.arange(scene.pixels.shape[1]), _filled(scene.edges[1, 1]))
+        zoom_y = min(zoom_y, np.quantile((height - rng.uniform(2, 24) - drop) / deep, 0.15))
+    y = (np.arange(height)[:, None] - drop) / zoom_y
+    return (x + np.zeros_like(y)).astype("f4"), y.astype("f4")
+
+
+def _rescanned(rng: Generator, pixels: Floats) -> Grey:
+    """Change the gain, grey curve, sharpness, noise and compression, and draw marks."""
+    height, width = pixels.shape
+    pixels = np.clip(pixels, 0, 1) ** np.float32(np.exp(rng.normal(0, 0.35)))
+    pixels *= np.exp(rng.uniform(0, 0.3) * noise(rng, (height, 1), 1, 14))
+    pixels *= np.exp(rng.uniform(0, 0.2) * noise(rng, (1, width), 10, 1))
+    if (chance := rng.random()) < 0.3:
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.5, 2), sigmaY=rng.uniform(0.3, 1))
+    elif chance < 0.55:
+        pixels += rng.uniform(0.3, 1.5) * (pixels - cv2.blur(pixels, (7, 7)))
+    if rng.random() < 0.4:
+        grain = noise(rng, (height, width), rng.uniform(0.25, 1.2), 0.25)
+        pixels *= 1 + rng.uniform(0, 0.25) * grain
+    black, white = np.percentile(pixels[::6, ::6], [35, 99.5])
+    black *= rng.uniform(0, 1) * (rng.random() < 0.3)
+    white *= rng.uniform(0.65, 1.5)
+    if rng.random() < 0.1:
+        white = np.percentile(pixels[::6, ::6], rng.uniform(80, 95))
+    grey = np.clip((pixels - black) * (255 / (white - black + 1e-3)), 0, 255).astype(np.uint8)
+    if rng.random() < 0.1:
+        ends = [(int(rng.integers(width)), int(rng.integers(height))) for _ in range(2)]
+        cv2.line(grey, *ends, int(rng.integers(160, 256)))
+        cv2.putText(grey, "L 42.7", ends[0], cv2.FONT_HERSHEY_SIMPLEX, 0.35, 255)
+    if rng.random() < 0.15:
+        packed = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(15, 70))])
+        grey = cv2.imdecode(packed[1], cv2.IMREAD_GRAYSCALE)
+    return grey
+
+
+def example(rng: Generator, scene: Scene, shape: tuple[int, int]) -> tuple[Floats, Grey]:
+    """Give the network's input of `shape`, and the `Layer` of each cell."""
+    x, y = _places(rng, scene, shape)
+    pixels = cv2.remap(scene.pixels, x, y, cv2.INTER_LINEAR)
+    mask = cv2.remap(scene.mask.view(np.uint8), x, y, cv2.INTER_NEAREST) > 0
+    rows, columns = np.arange(shape[0])[:, None], np.arange(shape[1])
+    if rng.random() < 0.15:  # A steered beam, or a trapezoid.
+        left, right = rng.normal(0, 0.2, 2)
+        mask &= columns > left * (rows - shape[0] * (left < 0))
+        mask &= shape[1] - columns > right * (rows - shape[0] * (right < 0))
+
+    cells = slice(CELL[0] // 2, None, CELL[0]), slice(CELL[1] // 2, None, CELL[1])
+    labels = np.full(y[cells].shape, Layer.OTHER, np.uint8)
+    if len(scene.edges):
+        depth = (y[cells] + y[0 :: CELL[0], cells[1]]) / 2
+        at = np.clip(x[0, cells[1]].round().astype(int), 0, scene.pixels.shape[1] - 1)
+        edges = scene.edges[:2, :, at].reshape(4, -1)
+        labels[:] = UNKNOWN
+        labels[depth < edges[0]], labels[depth > edges[3]] = Layer.FAT, Layer.BELOW
+        labels[(depth > edges[1]) & (depth < edges[2])] = Layer.MUSCLE
+        for layer, (upper, lower) in ((Layer.SUPERFICIAL, edges[:2]), (Layer.DEEP, edges[2:])):
+            labels[np.abs(depth - (upper + lower) / 2) <= np.maximum((lower - upper) / 2, 1.5)] = (
+                layer
+            )
+        if rng.random() < 0.25:  # A depth setting that ends just below the muscle.
+            lowest = np.flatnonzero((labels == Layer.DEEP).any(1))
+            mask &= rows < (lowest[-1] * CELL[0] if lowest.size else shape[0]) + rng.uniform(0, 40)
+    labels[~mask[cells]] = UNKNOWN
+    side = rng.choice([-1, 1])
+    return standardise(_rescanned(rng, pixels), mask)[:, ::side], labels[:, ::side]
