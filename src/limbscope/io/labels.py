@@ -87,10 +87,6 @@ def _read_ours(whole: Table, info: RecordingInfo, may_be_empty: bool) -> tuple[l
             f"it has no labels for {info.name}; its file column holds {listed}. Give there the "
             "recording's name, or its path from the table's folder."
         )
-    words = table.text("visible") if "visible" in table else [""] * len(table)
-    for row, word in enumerate(words):
-        if word.casefold() not in VISIBLE:
-            raise table.error(row, f"visible must be 1 or 0, not '{word}'.")
     muscles = table.numbers("muscle").tolist() if "muscle" in table else [1] * len(table)
     muscles = [1 if math.isnan(muscle) else muscle for muscle in muscles]
     for row, muscle in enumerate(muscles):
@@ -102,7 +98,16 @@ def _read_ours(whole: Table, info: RecordingInfo, may_be_empty: bool) -> tuple[l
         table.text("point", required=True),
         table.numbers("x_px").tolist(),
         table.numbers("y_px").tolist(),
-        [VISIBLE[word.casefold()] for word in words],
+        visible_rows(table),
         map(int, muscles),
     )
     return list(labels), bool(files)
+
+
+def visible_rows(table: Table) -> list[bool]:
+    """Read the column `visible`, in which an empty cell, or no such column, means yes."""
+    words = table.text("visible") if "visible" in table else [""] * len(table)
+    for row, word in enumerate(words):
+        if word.casefold() not in VISIBLE:
+            raise table.error(row, f"visible must be 1 or 0, not '{word}'.")
+    return [VISIBLE[word.casefold()] for word in words]

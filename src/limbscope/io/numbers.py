@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 #: What spreadsheets and statistics programs write for no value.
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"})
 
+NUMBER_LIKE = re.compile(r"[-+−]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?")
 #: 1,234 or 1.234: a fraction in one country, and over a thousand in another.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_MARK = {
@@ -52,3 +54,10 @@ def parse_number(cell: str, mark: str | None) -> float:
         if math.isfinite(value):
             return value
     raise ValueError("is not a number")
+
+
+def looks_numeric(cells: Iterable[str]) -> bool:
+    """Tell whether most of a column's first values are numbers, so that any other is a slip."""
+    values = list(islice((cell for cell in cells if cell.casefold() not in MISSING), 100))
+    numbers = sum(bool(NUMBER_LIKE.fullmatch(cell)) for cell in values)
+    return 2 * numbers > len(values)

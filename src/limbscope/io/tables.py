@@ -24,7 +24,7 @@ from limbscope.core.errors import InputError, naming
 from limbscope.io.damage import parsing
 from limbscope.io.file_names import entries_naming
 from limbscope.io.limits import MAX_BYTES, MAX_ROWS, check_limit, require_file
-from limbscope.io.numbers import decimal_marks, parse_number
+from limbscope.io.numbers import NUMBER_LIKE, decimal_marks, parse_number
 from limbscope.io.text import read_text
 
 if TYPE_CHECKING:
@@ -130,6 +130,13 @@ class Table:
         cells = self.text("file", required=True)
         entries = entries_naming(source, set(cells), self.path.parent)
         return self.where(cell in entries for cell in cells)
+
+
+def table_of(frame: pd.DataFrame, name: str) -> Table:
+    """Let a DataFrame pass through the same checks as a file. Messages call it `name`."""
+    columns = [_cells(np.asarray(values)) for _, values in frame.items()]
+    rows = ((number, list(cells)) for number, cells in enumerate(zip(*columns, strict=True), 2))
+    return _table(Path(name), [str(title) for title in frame.columns], rows, None)
 
 
 def _plain_numbers(cells: list[str]) -> Floats | None:
@@ -269,7 +276,7 @@ def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: s
         check_limit("rows or more", len(kept), MAX_ROWS, "Split it into smaller tables.")
     with_commas = [cell for _, cells in kept for cell in cells if "," in cell]
     mark: str | None = "."
-    if any(re.fullmatch(r"[-+−\d.,eE\s]+", cell) for cell in with_commas):
+    if any(NUMBER_LIKE.fullmatch(cell) for cell in with_commas):
         marks = decimal_marks(chain.from_iterable(cells for _, cells in kept))
         mark = usual_mark if not marks else marks.pop() if len(marks) == 1 else None
     return Table(path, tuple(map(_unguarded, header)), kept, mark)

@@ -78,18 +78,22 @@ def read_keyframes(path: Path) -> Keyframes:
 
 
 def read_after_effects(path: Path, info: RecordingInfo) -> list[Label]:
-    """Put each keyframe on the frame that plays at its time."""
+    """Read keyframes as the labels of a recording."""
     keyframes = read_keyframes(path)
     if (size := keyframes.source_size) and size != (info.width, info.height):
         raise InputError(
             f"it was tracked on footage of {size[0]:g} x {size[1]:g} pixels, but the recording "
             f"has {info.width} x {info.height}. Use the same footage in both programs."
         )
-    played_s = _played_s(info)
+    return keyframe_labels(keyframes, played_times_s(info.files[0]) if info.files else None)
+
+
+def keyframe_labels(keyframes: Keyframes, played_s: Floats | None) -> list[Label]:
+    """Put each keyframe on the frame that plays at its time; with no times, on its own number."""
     labels = []
     for point, rows in keyframes.points.items():
         places = rows[:, 0]
-        if played_s is not None:
+        if played_s is not None and len(played_s) > 1:
             times_s, last = places / keyframes.rate_hz, len(played_s) - 1
             outside_s = times_s - times_s.clip(0, played_s[-1])
             places = np.interp(times_s, played_s, np.arange(last + 1))
@@ -101,13 +105,13 @@ def read_after_effects(path: Path, info: RecordingInfo) -> list[Label]:
     return labels
 
 
-def _played_s(info: RecordingInfo) -> Floats | None:
-    """Give the video's own times, which After Effects saw whatever rate we were told."""
-    if info.n_frames < 2 or not info.files or info.files[0].suffix.lower() not in VIDEO_SUFFIXES:
+def played_times_s(recording: Path) -> Floats | None:
+    """Give a video's own times, which After Effects saw whatever rate we were told."""
+    if recording.suffix.lower() not in VIDEO_SUFFIXES:
         return None
     from limbscope.io.pictures.video import open_video
 
-    return open_video(info.files[0]).info.times_s
+    return open_video(recording).info.times_s
 
 
 def _number(cell: str, line: int) -> float:

@@ -1,0 +1,41 @@
+"""Bland-Altman plots, each beside its measurements against the reference."""
+
+import numpy as np
+import pandas as pd
+
+from limbscope.report.charts import FAINT, OURS, THEIRS, Chart, name_and_unit, panels, titled
+
+#: Past this many, points are drawn as one picture, which keeps an SVG small.
+MOST_VECTOR_POINTS = 2000
+
+
+def bland_altman_chart(summary: pd.DataFrame, pairs: pd.DataFrame) -> Chart:
+    """Draw a row of panels for each signal of `summary`, from its rows of `pairs`."""
+    figure, axes = panels(2 * len(summary), columns=2, inches=3.0)
+    for number, row in enumerate(summary.to_dict("records")):
+        own = pairs[pairs["signal"] == row["signal"]]
+        measured, reference = own["measured"].to_numpy(), own["reference"].to_numpy()
+        many = len(own) > MOST_VECTOR_POINTS
+        unit = name_and_unit(row["signal"])[1]
+        unit = f" ({unit})" if unit else ""
+        scatter, differences = axes[2 * number : 2 * number + 2]
+        for axis, x, y in (
+            (scatter, reference, measured),
+            (differences, (measured + reference) / 2, measured - reference),
+        ):
+            size = 1.5 if many else 3.5
+            axis.plot(x, y, "o", color=OURS, alpha=0.55, ms=size, mew=0, rasterized=many)
+        scatter.axline((reference[0], reference[0]), slope=1, color=FAINT, linewidth=0.8)
+        scatter.set(xlabel=f"Reference{unit}", ylabel=titled(row["signal"]))
+        differences.axhline(0, color=FAINT, linewidth=0.6)
+        for name, style in {"bias": "-", "loa_low": "--", "loa_high": "--"}.items():
+            if np.isfinite(row[name]):
+                differences.axhline(row[name], color=THEIRS, linewidth=1, linestyle=style)
+                place = {"transform": differences.get_yaxis_transform(), "fontsize": 8}
+                differences.text(1, row[name], f"{row[name]:+.3g}", place, ha="right", va="bottom")
+        differences.set(xlabel=f"Mean of the two{unit}", ylabel=f"Measured − reference{unit}")
+    caption = (
+        "Left: each pair, with the line of equality. Right: Bland-Altman plot, with the bias "
+        "and the 95% limits of agreement."
+    )
+    return Chart("bland-altman", caption, figure)

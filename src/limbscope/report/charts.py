@@ -1,0 +1,89 @@
+"""What the charts of statistics share: a grid of panels, axis titles, box plots and SVG files."""
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import matplotlib
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+OURS, THEIRS, FAINT = "#0b5fa5", "#c2571a", "#8a96a3"
+PAGE_INCHES = 9.6
+MOST_BOXES = 60
+UNITS = {"_mm_s": "mm/s", "_mm": "mm", "_px": "px", "_deg": "°", "_pct": "%"}
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure with its caption, and the name under which it is saved."""
+
+    name: str
+    caption: str
+    figure: Figure
+
+    def save(self, path: Path) -> None:
+        """Write SVG whose text can be edited, and which is the same for the same data."""
+        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "limbscope"}):
+            self.figure.savefig(path, format="svg", metadata={"Date": None})
+
+
+def plain(text: object) -> str:
+    """Keep a user's text from being read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def name_and_unit(signal: str) -> tuple[str, str]:
+    """Turn `tibia.anterior_mm` into "tibia: anterior" and "mm"."""
+    ending = next((ending for ending in UNITS if signal.endswith(ending)), "")
+    point, _, column = signal.removesuffix(ending).rpartition(".")
+    words = column.replace("_", " ")
+    return plain(f"{point}: {words}" if point else words), UNITS.get(ending, "")
+
+
+def titled(signal: str, per: str = "") -> str:
+    """Make an axis title, with the unit in brackets."""
+    name, unit = name_and_unit(signal)
+    return f"{name} ({unit}{per})" if unit or per else name
+
+
+def panels(count: int, *, columns: int, inches: float) -> tuple[Figure, list[Axes]]:
+    """Lay out panels `inches` high, by fixed margins: a layout engine would draw all twice."""
+    rows = math.ceil(count / columns)
+    height = rows * inches
+    figure = Figure((PAGE_INCHES, height))
+    gap = 0.75
+    figure.subplots_adjust(
+        0.08, 0.5 / height, 0.985, 1 - 0.28 / height, 0.1 * columns, gap / (inches - gap)
+    )
+    axes = [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+    for axis in axes:
+        axis.tick_params(labelsize=8)
+        axis.spines[["top", "right"]].set_visible(False)
+        for text in (axis.xaxis.label, axis.yaxis.label):
+            text.set_fontsize(9)
+    return figure, axes
+
+
+def error_chart(rows: pd.DataFrame, by: list[str]) -> Chart:
+    """Draw a box of the Euclidean errors of each group, as the tibia paper's Figure 12 does."""
+    unit = rows["unit"].iloc[0]
+    groups = islice(rows[rows["unit"] == unit].groupby(by, sort=False), MOST_BOXES)
+    errors = {", ".join(map(str, filter(None, names))): own["error"] for names, own in groups}
+    figure, (axis,) = panels(1, columns=1, inches=1.1 + 0.35 * len(errors))
+    figure.subplots_adjust(left=0.25)
+    axis.boxplot(
+        [own.to_numpy(float) for own in errors.values()],
+        tick_labels=[plain(name[-32:]) for name in errors],
+        orientation="horizontal",
+        showmeans=True,
+        widths=0.6,
+        flierprops={"markersize": 2, "markeredgecolor": FAINT},
+    )
+    axis.invert_yaxis()
+    axis.set_xlim(left=0)
+    axis.set_xlabel(f"Distance from the reference ({unit})")
+    caption = "Euclidean error: quartiles, with the median as a line and the mean as a triangle."
+    return Chart("error", caption, figure)

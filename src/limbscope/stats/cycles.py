@@ -1,0 +1,205 @@
+"""One signal, cut into steps and put on a common percentage scale."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.interpolate import PchipInterpolator, make_interp_spline
+
+from limbscope.core.arrays import Bools, Floats
+from limbscope.core.errors import InputError
+from limbscope.core.signal import Signal
+from limbscope.stats.reliability import Model
+from limbscope.stats.steps import Phase, Step
+
+Outliers = Literal["residuals", "values", "none"]
+Relative = Literal["positions", "all", "none"]
+
+#: The paper's quadratic B-spline.
+SPLINE_DEGREE = 2
+#: A running median of five passes over jumps of one or two frames, and follows longer ones.
+MEDIAN_REACH = 2
+#: The SD of normal noise over the median absolute value of its second differences.
+NOISE_PER_MEDIAN = 1.4826 / math.sqrt(6)
+#: A sample closer to the last than this share of the usual interval repeats its stamp, as
+#: Telemed's last one does. A spline through both would swing wildly.
+REPEATED_STAMP = 0.1
+#: Fewer samples than this say nothing of a step's shape.
+LEAST_SAMPLES = 5
+#: A step with more than this share of its time in gaps is mostly invention.
+MOST_MISSING = 0.3
+#: A range below this share of the values' size is rounding error.
+FLAT = 1e-9
+
+
+@dataclass(frozen=True, kw_only=True)
+class CycleOptions:
+    """The choices of a cycle analysis. The defaults are the tibia paper's, but for `outliers`.
+
+    Attributes
+    ----------
+    points
+        How many even points, from 0 to 100%, a step is resampled to.
+    keep_ends
+        Keep the first and last steps.
+    phase
+        Analyse the whole step, or only from its start to its middle event (`stance`), or from
+        there to its end (`swing`).
+    relative
+        Which signals are taken from their value at the step's start.
+    outliers, z_limit
+        Whether the z-scores within a step are those of the residuals from a running median or,
+        as in the paper, of the values; and the score from which a sample is left out.
+    max_gap_pct
+        The longest gap, in percent of the step, that is bridged. A longer one loses the step.
+    keep_flagged
+        Use flagged rows instead of counting them as gaps.
+    sample_sd
+        Divide by k - 1 steps in the SD, instead of k.
+    icc_model, icc_single
+        The ICC's form, and whether it is that of one step instead of the mean of all.
+    """
+
+    points: int = 201
+    keep_ends: bool = False
+    phase: Phase = "whole"
+    relative: Relative = "positions"
+    outliers: Outliers = "residuals"
+    z_limit: float = 3.0
+    max_gap_pct: float = 10.0
+    keep_flagged: bool = False
+    sample_sd: bool = True
+    icc_model: Model = "agreement"
+    icc_single: bool = False
+
+    def __post_init__(self) -> None:
+        choices = {"phase": Phase, "relative": Relative, "outliers": Outliers, "icc_model": Model}
+        for name, words in choices.items():
+            if getattr(self, name) not in get_args(words):
+                raise InputError(f"{name} must be one of: {', '.join(get_args(words))}.")
+        if not (LEAST_SAMPLES <= self.points <= 10_001 and self.z_limit > 0 <= self.max_gap_pct):
+            raise InputError(
+                f"points must be {LEAST_SAMPLES} to 10,001, z_limit above zero, and max_gap_pct "
+                "zero or more."
+            )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class StepCurve:
+    """One signal in one step. With a `flag`, the step cannot be used and has no `curve`.
+
+    Attributes
+    ----------
+    curve
+        The values at even points, as they are: not yet taken from the start.
+    start_value
+        The value at the step's start, even where only its swing is analysed.
+    peak_velocity
+        The central difference of largest size, with its sign, per unit of the signal's time.
+    """
+
+    flag: str = ""
+    curve: Floats | None = None
+    start_value: float = math.nan
+    peak_velocity: float = math.nan
+    outliers: int = 0
+    bridged_pct: float = math.nan
+
+
+def is_flat(values: Floats) -> bool:
+    """Tell whether values, which may have gaps, are all the same but for rounding."""
+    values = values[np.isfinite(values)]
+    return not len(values) or bool(np.ptp(values) <= FLAT * max(np.abs(values).max(), 1))
+
+
+def step_curves(signal: Signal, steps: Sequence[Step], options: CycleOptions) -> list[StepCurve]:
+    """Take out the outliers, bridge short gaps and resample each step, its end frame included."""
+    intervals = np.diff(signal.times_s)
+    usual = float(np.median(intervals)) if len(intervals) else 0.0
+    kept = np.isfinite(signal.values) & np.append(True, intervals > REPEATED_STAMP * usual)
+    times, values = signal.times_s[kept], signal.values[kept]
+    if len(times) < LEAST_SAMPLES:
+        return [StepCurve(flag="gap")] * len(steps)
+    wild = np.zeros(len(times), dtype=bool)
+    if options.outliers != "none":
+        scored = values if options.outliers == "values" else jumps(values)
+        for step in steps:
+            own = _within(times, step.start, step.end)
+            wild[own] |= _outliers(values[own], scored[own], options)
+    sound = Signal(signal.name, times[~wild], values[~wild])
+    return [_resampled(sound, times[wild], usual, step, options) for step in steps]
+
+
+def jumps(values: Floats) -> Floats:
+    """Give the residuals from a running median, but zero where the curve itself moves as fast.
+
+    A median also clips the tip of a real peak. That has steep flanks, and a tracking slip has none.
+    """
+
+    def windows(series: Floats, size: int) -> Floats:
+        return sliding_window_view(np.pad(series, MEDIAN_REACH, mode="reflect"), size)
+
+    smooth = np.median(windows(values, 2 * MEDIAN_REACH + 1), axis=1)
+    flanks = np.abs(np.diff(windows(smooth, 2 * MEDIAN_REACH + 1), axis=1)).max(axis=1)
+    residuals = values - smooth
+    residuals[[0, -1]] = (
+        0  # An end has neighbours on one side only, so any slope looks like a jump.
+    )
+    return np.where(np.abs(residuals) > flanks + FLAT * np.abs(values).max(), residuals, 0)
+
+
+def _within(times: Floats, start: float, end: float) -> slice:
+    return slice(np.searchsorted(times, start), np.searchsorted(times, end, side="right"))
+
+
+def _outliers(values: Floats, scored: Floats, options: CycleOptions) -> Bools:
+    if len(values) < LEAST_SAMPLES or is_flat(values):
+        return np.zeros(len(values), dtype=bool)
+    if options.outliers == "values":
+        return np.asarray(np.abs(values - values.mean()) >= options.z_limit * values.std(ddof=1))
+    # A robust SD, since one large slip would otherwise hide all the smaller ones.
+    noise = NOISE_PER_MEDIAN * np.median(np.abs(np.diff(values, 2)))
+    return np.asarray(np.abs(scored) > options.z_limit * noise)
+
+
+def _resampled(
+    signal: Signal, wild_times: Floats, usual: float, step: Step, options: CycleOptions
+) -> StepCurve:
+    start, end = step.span(options.phase)
+    outliers = len(wild_times[_within(wild_times, start, end)])
+    # Samples beyond the step's ends let an event fall between frames, or into a short gap.
+    own = _within(signal.times_s, step.start, step.end)
+    near = slice(max(own.start - SPLINE_DEGREE, 0), own.stop + SPLINE_DEGREE)
+    times, values = signal.times_s[near], signal.values[near]
+    if not len(times) or step.start < times[0] - 1.5 * usual or end > times[-1] + 1.5 * usual:
+        return StepCurve(flag="gap", outliers=outliers)
+
+    missing = np.maximum((np.diff(times) / usual).round() - 1, 0)
+    inside = np.minimum(times[1:], end) - np.maximum(times[:-1], start)
+    at_start = (times[:-1] < step.start) & (step.start < times[1:])
+    longest = usual * missing[(inside > 0) | at_start].max(initial=0)
+    share = float(inside.clip(0) @ (missing / (missing + 1))) / (end - start)
+    if 100 * longest > options.max_gap_pct * (step.end - step.start) or share > max(
+        MOST_MISSING, options.max_gap_pct / 100
+    ):
+        return StepCurve(flag="gap", outliers=outliers, bridged_pct=100 * share)
+    if len(times[_within(times, start, end)]) < LEAST_SAMPLES:
+        return StepCurve(flag="few_samples", outliers=outliers)
+
+    if missing.any():
+        # A spline would carry the noise at a gap's edges far into it; this bridge cannot overshoot.
+        places = np.append(0, (np.minimum(missing, options.points) + 1).cumsum())
+        filled = np.interp(np.arange(places[-1] + 1), places, times)
+        times, values = filled, PchipInterpolator(times, values)(filled)
+    spline = make_interp_spline(times, values, k=SPLINE_DEGREE)
+    velocities = np.gradient(values, times)[_within(times, start, end)]
+    return StepCurve(
+        curve=spline(np.linspace(start, end, options.points).clip(times[0], times[-1])),
+        start_value=float(spline(max(step.start, times[0]))),
+        peak_velocity=float(velocities[np.abs(velocities).argmax()]),
+        outliers=outliers,
+        bridged_pct=100 * share,
+    )
