@@ -7,6 +7,7 @@ most doubt is the one to click next.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class ErrorModel:
         corrections, variances = np.zeros((count, 2)), np.zeros(count)
         prior = self.offset_variance + WEAR_VARIANCE + LOOK_VARIANCE + CLICK_VARIANCE
         borders = [0, *labelled[GROUP::GROUP], count]
-        for group, (start, stop) in enumerate(zip(borders, borders[1:], strict=False)):
+        for group, (start, stop) in enumerate(pairwise(borders)):
             near = slice(max(0, group * GROUP - GROUP // 2), (group + 1) * GROUP + GROUP // 2)
             shared = self.covariance(np.arange(start, stop), labelled[near])
             gains = np.linalg.solve(self.covariance(labelled[near], labelled[near]), shared.T).T

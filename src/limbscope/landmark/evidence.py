@@ -8,13 +8,14 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from limbscope.core.arrays import Bools, Floats, Grey, Image, Ints
+from limbscope.core.arrays import Bools, Floats, Grey, Ints
 from limbscope.core.errors import InputError
 from limbscope.core.picture import Box
 from limbscope.core.progress import Progress, counted, silent
 from limbscope.core.recording import Recording, frame_at, spread_frames
 from limbscope.imaging.field import ScanField, find_field
 from limbscope.landmark.grid import Grid
+from limbscope.landmark.marks import Marks, find_marks
 from limbscope.landmark.texture import Texture
 
 #: Whole frames that are kept, to find the scan field and anything drawn on it.
@@ -25,12 +26,6 @@ FIELD_MARGIN = 0.08
 REPEAT_GREY = 2
 #: With no frame times, the trackers' time constants assume this rate. No result is in its seconds.
 USUAL_RATE_HZ = 30.0
-#: A mark stands out from the echoes around it by this much, in every sample...
-MARK_CONTRAST_GREY = 25
-#: ...and changes by less than this share of their change.
-MARK_STILLNESS = 0.35
-#: Fewer still pixels than this together are a chance run of bright speckle.
-SMALLEST_MARK_PX = 6
 
 
 class Stack(Protocol):
@@ -54,9 +49,8 @@ class Evidence:
         Each frame's picture.
     frame_times_s
         Each frame's time, real or at `USUAL_RATE_HZ`.
-    inside, marks, live
-        The cells that lie in the scan field, those of them that something is drawn on, and
-        those that show echoes that change.
+    inside, live
+        The cells that lie in the scan field, and those of them that show echoes that change.
     """
 
     field: ScanField
@@ -65,8 +59,8 @@ class Evidence:
     picture_of: Ints
     frame_times_s: Floats
     inside: Bools
-    marks: Bools
     live: Bools
+    marks: Marks | None
     new_stack: Callable[[], Stack]
     progress: Progress
     _layers: dict[str, Stack] = field(default_factory=dict)
@@ -105,13 +99,8 @@ class Evidence:
         return float(self.clearance[row, column]) if on_grid else 0.0
 
     def grey(self, picture: int) -> Grey:
-        """Give a picture with its marks painted over."""
-        grey = self.greys[picture]
-        if self._mark_cover is None:
-            return grey
-        clean, cover = self._mark_cover
-        filled = cv2.GaussianBlur(grey * clean, (0, 0), 2) / cover
-        return np.where(self.marks, filled, grey).astype(np.uint8)
+        """Give a picture with anything drawn on it taken out."""
+        return self.marks.erased(self.greys[picture]) if self.marks else self.greys[picture]
 
     def layer(self, name: str, make: Callable[[Grey], Grey]) -> Stack:
         """Filter every picture, the first time that a layer of this name is asked for."""
@@ -121,11 +110,6 @@ class Evidence:
                 stack.append(make(self.grey(picture)))
             self._layers[name] = stack
         return self._layers[name]
-
-    @cached_property
-    def _mark_cover(self) -> tuple[Image, Image] | None:
-        clean = (self.inside & ~self.marks).astype(np.float32)
-        return (clean, cv2.GaussianBlur(clean, (0, 0), 2) + 1e-4) if self.marks.any() else None
 
 
 def gather_evidence(
@@ -171,7 +155,7 @@ def gather_evidence(
     crops = [sample[grid.box.slices] for sample in samples]
     dimmest = np.min(crops, axis=0)
     change = np.max(crops, axis=0) - dimmest
-    marks = inside & _marks(dimmest, change, grid)
+    marks = find_marks(dimmest, change, grid)
     changing = grid.resample(cv2.medianBlur((change > REPEAT_GREY) * np.uint8(255), 5)) > 200
     if changing[inside].mean() < 0.25:  # Little moves, so stillness says nothing.
         changing = inside
@@ -183,8 +167,8 @@ def gather_evidence(
         picture_of=picture_of,
         frame_times_s=times_s,
         inside=inside,
+        live=inside & (changing | (marks.cells if marks else False)),
         marks=marks,
-        live=inside & changing & ~marks,
         new_stack=new_stack,
         progress=progress,
     )
@@ -211,15 +195,3 @@ def _read(
             greys.append(last := grey)
         picture_of[number] = len(greys) - 1
     return greys, picture_of, samples
-
-
-def _marks(dimmest: Grey, change: Grey, grid: Grid) -> Bools:
-    """Find the cells under crosses, lines and text: thin, bright, and still amid moving echoes."""
-    size = round(4 * float(grid.cell_px.max())) | 1
-    standing_out = cv2.subtract(dimmest, cv2.medianBlur(dimmest, size)) > MARK_CONTRAST_GREY
-    around = cv2.medianBlur(change, size)
-    still = (change < MARK_STILLNESS * around) & (around > 4 * REPEAT_GREY)
-    _, piece, stats, _ = cv2.connectedComponentsWithStats((standing_out & still).astype(np.uint8))
-    drawn = (piece > 0) & (stats[:, cv2.CC_STAT_AREA] >= SMALLEST_MARK_PX)[piece]
-    share = grid.resample(drawn * np.uint8(255))
-    return cv2.dilate((share > 25).astype(np.uint8), np.ones((3, 3), np.uint8)) > 0

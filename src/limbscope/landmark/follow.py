@@ -11,17 +11,20 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from limbscope.core.arrays import Floats, Image
+from limbscope.core.arrays import Grey, Image
+from limbscope.core.recording import spread_frames
 from limbscope.landmark.bone import Crests
 from limbscope.landmark.evidence import Evidence
-from limbscope.landmark.refind import Memory, Search
+from limbscope.landmark.refind import BRIEF_LOSS_S, Memory, Search
 from limbscope.landmark.texture import PATCH_SIDE, WEIGHTS, cut, patch_at
 
 #: The farthest step from one picture to the next: with the patch, it fills a transform of 48.
 REACH_CELLS = 11
 #: The constants below are for pictures this far apart, and are scaled to the recording's.
 STEP_S = 0.04
-USUAL_STEP_CELLS = 4.5
+USUAL_STEP_CELLS = 3.0
+#: A step is expected to repeat this share of the last one.
+MOMENTUM = 0.7
 #: How far the point may slip against the patch around it, in one step.
 SLIP_CELLS = 1.3
 #: Log-odds for a perfect match with the last patch, and with the remembered look.
@@ -38,11 +41,17 @@ LAST_S = 0.08
 #: The usual strength of the crest is remembered for this long.
 CREST_MEMORY_S = 2.0
 #: Unrelated speckle matches a patch about this well, at the best of the places within reach.
-CHANCE_MATCH = 0.27
+CHANCE_MATCH = 0.36
+#: A match that falls at once to this share of its usual level may be a cut to something else.
+JOLT_SHARE = 0.6
 #: A crest this much weaker than it was is gone.
 FADED_CREST = 0.35
 #: A point this near the field's edge has half its patch missing, and may have left.
 EDGE_CELLS = 2.5
+#: A place that is found after a loss is compared with this many earlier sightings...
+REMEMBERED = 4
+#: ...and, while it stays unconfirmed, again after every so many pictures.
+RECHECK_PICTURES = 8
 
 _SIDE = 2 * REACH_CELLS + 1
 _WINDOW = _SIDE + PATCH_SIDE
@@ -90,10 +99,10 @@ class Run:
     def __post_init__(self) -> None:
         self._last = Sighting(*self.point)
         self.sightings.append(self._last)
-        self._seen_at = self.start
+        self._seen_s, self._usual_match = self.evidence.times_s[self.start], 2 * CHANCE_MATCH
         self._label = patch_at(self.evidence.textures[self.start], *self.point)
         self._patch, self._recent, self._mean = (self._label.copy() for _ in range(3))
-        self._count = 1
+        self._count, self._velocity = 1, (0.0, 0.0)
         self._edge = min(EDGE_CELLS, self.evidence.clearance_at(*self.point) / 2)
         self._strength = self._crest_at(self.start, *self.point)
         self._padded = np.zeros((_WINDOW, _WINDOW), np.float32)
@@ -112,37 +121,48 @@ class Run:
             self.sightings.append(self._advance(self.start + self.way * done))
 
     def _advance(self, picture: int) -> Sighting:
-        last, texture = self._last, self.evidence.textures[picture]
-        x, y, slip = self._step(picture, last.x, last.y)
+        last, before = self._last, self.sightings[-1]
+        texture, (dx, dy) = self.evidence.textures[picture], self._velocity
+        x, y, slip = self._step(picture, texture, last.x + MOMENTUM * dx, last.y + MOMENTUM * dy)
         patch = patch_at(texture, x, y)
-        match = self._match(patch)
-        strength = self._crest_at(picture, x, y)
+        match, strength = self._match(patch), self._crest_at(picture, x, y)
         outside = self.evidence.clearance_at(x, y) <= self._edge
-        visible = self._visible(match, strength) and not outside
-        unconfirmed = last.unconfirmed
-        if not visible or (self._search and self._search.long(picture)):
-            left = outside or (self.sightings[-1].outside and self._search is not None)
+        gone_s = before.lost and abs(self.evidence.times_s[picture] - self._seen_s)
+        held = match > CHANCE_MATCH and strength > FADED_CREST * self._strength
+        held = held and not (outside or before.outside) and gone_s <= BRIEF_LOSS_S
+        jolted = match < JOLT_SHARE * self._usual_match
+        self._velocity = (x - last.x, y - last.y) if held and not jolted else (0.0, 0.0)
+        unconfirmed = last.unconfirmed or jolted
+        if not held or jolted or (unconfirmed and self._count % RECHECK_PICTURES == 0):
             self._search = self._search or Search(self.evidence, self.crests, self._memory())
-            found = self._search.look(picture)
-            if found is None:
-                return Sighting(last.x, last.y, match, 0, True, left, unconfirmed)
-            x, y, unconfirmed = found.x, found.y, unconfirmed or not found.confirmed
-            patch, slip = patch_at(texture, x, y), found.doubt_cells
-            match, strength = self._match(patch), self._crest_at(picture, x, y)
-            self._patch, self._recent = patch.copy(), (self._recent + patch) / 2
-        self._search, self._seen_at = None, picture
-        self._count += 1
-        interval_s = self.evidence.interval_s
-        cv2.accumulateWeighted(patch, self._patch, min(interval_s / LAST_S, 1))
-        cv2.accumulateWeighted(patch, self._recent, min(interval_s / RECENT_S, 0.5))
-        cv2.accumulateWeighted(patch, self._mean, 1 / self._count)
-        self._strength += (strength - self._strength) * min(interval_s / CREST_MEMORY_S, 0.5)
+            outside = outside or before.outside
+            guess = (gone_s > BRIEF_LOSS_S and not outside) or bool(held and jolted and self.crests)
+            if found := self._search.look(picture, proven_only=not guess):
+                x, y, slip = found.x, found.y, found.doubt_cells
+                unconfirmed, patch = not found.confirmed, patch_at(texture, x, y)
+                match, strength = self._match(patch), self._crest_at(picture, x, y)
+                self._patch, self._recent = patch.copy(), (self._recent + patch) / 2
+            elif not held:
+                return Sighting(last.x, last.y, match, 0, True, outside, last.unconfirmed)
+        # A doubtful find keeps its search, which remembers the point from before the loss.
+        self._search = self._search if unconfirmed else None
         self._last = Sighting(x, y, match, slip, False, False, unconfirmed)
+        self._learn(picture, patch, strength)
         return self._last
 
-    def _step(self, picture: int, x: float, y: float) -> tuple[float, float, float]:
+    def _learn(self, picture: int, patch: Image, strength: float) -> None:
+        interval_s = self.evidence.interval_s
+        self._seen_s, self._count = self.evidence.times_s[picture], self._count + 1
+        recently = min(interval_s / RECENT_S, 0.5)
+        cv2.accumulateWeighted(patch, self._patch, min(interval_s / LAST_S, 1))
+        cv2.accumulateWeighted(patch, self._recent, recently)
+        cv2.accumulateWeighted(patch, self._mean, 1 / self._count)
+        self._usual_match += (self._last.match - self._usual_match) * recently
+        self._strength += (strength - self._strength) * min(interval_s / CREST_MEMORY_S, 0.5)
+
+    def _step(self, picture: int, texture: Grey, x: float, y: float) -> tuple[float, float, float]:
         """Give the most likely next place, and how far that is from where the patch went."""
-        window = cv2.dft(patch_at(self.evidence.textures[picture], x + 0.5, y + 0.5, _WINDOW))
+        window = cv2.dft(patch_at(texture, x + 0.5, y + 0.5, _WINDOW))
         moved = cv2.exp(self._scores(window, self._patch, STEP_ODDS) + self._usual)
         look_odds = LOOK_ODDS if self.crests is None else BONE_LOOK_ODDS
         scores = self._scores(window, self._look(), look_odds * min(self._pace, 1))
@@ -180,9 +200,12 @@ class Run:
     def _crest_at(self, picture: int, x: float, y: float) -> float:
         return float(cut(self.crests.scores[picture], x, y, 3).max()) + 1 if self.crests else 1.0
 
-    def _visible(self, match: float, strength: float) -> bool:
-        return match > CHANCE_MATCH and strength > FADED_CREST * self._strength
-
     def _memory(self) -> Memory:
-        point: Floats = np.array([self._last.x, self._last.y])
-        return Memory(self._seen_at, point, (self._recent, self._look()), self._strength)
+        """Recall the last sighting, the label, and some sightings between them."""
+        sure = [n for n, one in enumerate(self.sightings) if not (one.lost or one.unconfirmed)]
+        chosen = [sure[n] for n in spread_frames(len(sure), REMEMBERED)[::-1]]
+        seen = tuple(
+            (self.start + self.way * n, np.array([self.sightings[n].x, self.sightings[n].y]))
+            for n in chosen
+        )
+        return Memory(seen, (self._recent.copy(), self._look()), self._strength)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from operator import attrgetter
 
 import numpy as np
@@ -57,7 +58,7 @@ def join_runs(runs: Sequence[tuple[Run, Run]], count: int, progress: Progress) -
     first, last = runs[0][0], runs[-1][1]
     rows[: first.start + 1] = _rows(first, first.start + 1)[::-1]
     rows[last.start :] = _rows(last, count - last.start)
-    for (_, forward), (backward, _) in zip(runs, runs[1:], strict=False):
+    for (_, forward), (backward, _) in pairwise(runs):
         span = slice(forward.start, backward.start + 1)
         length = span.stop - span.start
         rows[span], dispute[span] = _blend(_rows(forward, length), _rows(backward, length))

@@ -26,7 +26,7 @@ OWN_S = 0.1
 MATCH_ODDS = 30.0
 #: Variances in cells²: of a place found by matching, at best; of the path's own steps, a second.
 MATCH_VARIANCE = 0.1
-STEP_VARIANCE_PER_S = 2.0
+STEP_VARIANCE_PER_S = 10.0
 PATH_VARIANCE = 100.0
 BATCH = 256
 #: A crest is sought this far from the path, across and along the beam...
@@ -35,7 +35,7 @@ CREST_REACH_MM = (7.0, 3.0)
 CREST_AVERAGE_S = 0.12
 CREST_ODDS = 30.0
 CREST_STEP_VARIANCE_PER_S = 10.0
-#: Runs that part along one surface settle on the same crest, which leaves this much of their dispute.
+#: Runs that part along one surface settle on one crest, which leaves this much of their dispute.
 SETTLED_SHARE = 0.3
 
 _WINDOW = PATCH_SIDE + 2 * REACH_CELLS + 1

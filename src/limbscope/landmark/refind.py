@@ -13,21 +13,28 @@ from limbscope.landmark.texture import as_filter, match_everywhere, patch_at
 #: After this long, the place where the point was last seen is no better than its neighbours.
 BRIEF_LOSS_S = 0.15
 #: Of all the places in a picture, unrelated speckle matches a patch nearly this well at one.
-FOUND_MATCH = 0.5
+FOUND_MATCH = 0.45
 #: A crest counts as found at this share of its former strength.
 FOUND_CREST = 0.6
 #: A second place that scores this share of the best one is a rival.
-RIVAL_SHARE = 0.8
+RIVAL_SHARE = 0.85
 #: Two peaks nearer than this are one place.
-SAME_PLACE_CELLS = 10
+SAME_PLACE_CELLS = 6
 CANDIDATES = 4
 #: A place's surroundings tell it from a look-alike: a patch this wide, and how well it must match.
-CONTEXT_SIGMA_CELLS = 12.0
-CONTEXT_MATCH = 0.45
-#: Without that proof, a point is taken for the same only within this distance of its last place.
+CONTEXT_SIGMA_CELLS = 10.0
+CONTEXT_MATCH = 0.42
+#: It must match better far from the last place, and lead every other place by this.
+FAR_CONTEXT_MATCH = 0.65
+CONTEXT_LEAD = 0.04
+#: Without that proof, a place is taken only within this distance of the last one...
 NEAR_CELLS = 32
-#: The error to expect of a point found again without that proof.
+#: ...and its error is expected to be this.
 UNPROVEN_CELLS = 2.0
+#: A place far from the last one counts this share of its score.
+FAR_SHARE = 0.7
+#: A point is not picked up this near the field's edge, where it would only be lost again.
+CLEAR_CELLS = 4
 
 _profile = cv2.getGaussianKernel(4 * int(CONTEXT_SIGMA_CELLS) + 1, CONTEXT_SIGMA_CELLS, cv2.CV_32F)
 _CONTEXT: Image = _profile @ _profile.T
@@ -35,10 +42,12 @@ _CONTEXT: Image = _profile @ _profile.T
 
 @dataclass(frozen=True, slots=True)
 class Memory:
-    """The point when it was last seen: where, its `looks`, and the `strength` of its crest."""
+    """What is known of a point: its `looks`, and the `strength` of its crest.
 
-    picture: int
-    point: Floats
+    `seen` holds (picture, place) where it surely was, the latest first.
+    """
+
+    seen: tuple[tuple[int, Floats], ...]
     looks: tuple[Image, ...]
     strength: float
 
@@ -54,34 +63,34 @@ class Found:
 
 
 class Search:
-    """The search for a point during one loss."""
+    """The search for a point, from when it is lost until it is surely found."""
 
     def __init__(self, evidence: Evidence, crests: Crests | None, memory: Memory) -> None:
         self._evidence, self._crests, self._memory = evidence, crests, memory
         self._filters = [as_filter(look) for look in memory.looks]
+        self._last = memory.seen[0][1]
+        self._cells = np.indices(evidence.inside.shape, np.float32)[::-1]
+        away = np.hypot(*(self._cells - self._last[:, None, None])) / NEAR_CELLS
+        prior = FAR_SHARE + (1 - FAR_SHARE) * np.exp(-(away**2))
+        self._prior = (prior * (evidence.clearance > CLEAR_CELLS)).astype(np.float32)
 
-    def long(self, picture: int) -> bool:
-        """Tell whether the point has been gone too long to be picked up where it was."""
-        times_s = self._evidence.times_s
-        return bool(abs(times_s[picture] - times_s[self._memory.picture]) > BRIEF_LOSS_S)
-
-    def look(self, picture: int) -> Found | None:
+    def look(self, picture: int, *, proven_only: bool) -> Found | None:
         """Search a whole picture."""
-        candidates = self._candidates(picture)
         unproven = []
-        for place, score in candidates:
-            origin, match = self._origin(picture, place)
-            if match < CONTEXT_MATCH:
-                unproven.append((place, score))
-            elif np.hypot(*(origin - self._memory.point)) < SAME_PLACE_CELLS:
+        for place, score in self._candidates(picture):
+            same = self._same_point(picture, place)
+            if same:
                 return Found(place[0], place[1], True, 0.0)
-            # Otherwise it was in view beside the point, so it is something else.
-        if not unproven or not self.long(picture):
+            if same is None:
+                unproven.append((place, score))
+        if proven_only or not unproven:
             return None
         (place, score), *others = unproven
-        alone = all(other < RIVAL_SHARE * score for _, other in others)
-        near = np.hypot(*(place - self._memory.point)) < NEAR_CELLS
-        return Found(place[0], place[1], bool(alone and near), UNPROVEN_CELLS)
+        if score < 1 or np.hypot(*(place - self._last)) > NEAR_CELLS:
+            return None
+        # Any speckle has its look-alikes, but a picture seldom has two crests with shadows.
+        alone = self._crests and all(other < RIVAL_SHARE * score for _, other in others)
+        return Found(place[0], place[1], bool(alone), UNPROVEN_CELLS)
 
     def _candidates(self, picture: int) -> list[tuple[Floats, float]]:
         """List the best places, with scores in which 1 is just good enough."""
@@ -90,23 +99,32 @@ class Search:
         scores = match / FOUND_MATCH
         if self._crests is not None:
             crest = self._crests.scores[picture] / (FOUND_CREST * self._memory.strength)
-            # A stronger crest than the point's own is no likelier to be the point.
-            scores = np.minimum(crest, 1 / FOUND_CREST + 0.1 * crest) * (scores + 1) / 2
-        scores = (scores * (self._evidence.clearance > 4)).astype(np.float32)
-        found: list[tuple[Floats, float]] = []
-        for _ in range(CANDIDATES):
-            _, best, _, (x, y) = cv2.minMaxLoc(scores)
-            if best < (RIVAL_SHARE if found else 1):
-                break
-            found.append((np.array([x, y], float), best))
-            cv2.circle(scores, (x, y), SAME_PLACE_CELLS, 0, -1)
-        return found
+            # A stronger crest than the point's own is hardly likelier to be the point.
+            scores = np.minimum(crest, 1 / FOUND_CREST + 0.1 * crest) * (scores + 2) / 3
+        scores = (scores * self._prior).astype(np.float32)
+        scores *= scores >= cv2.dilate(scores, np.ones((2 * SAME_PLACE_CELLS + 1,) * 2, np.uint8))
+        rows, columns = np.nonzero(scores > RIVAL_SHARE)
+        order = np.argsort(-scores[rows, columns])[:CANDIDATES]
+        return [
+            (np.array([columns[n], rows[n]], float), scores[rows[n], columns[n]]) for n in order
+        ]
 
-    def _origin(self, picture: int, place: Floats) -> tuple[Floats, float]:
-        """Find where a place's surroundings lay when the point was last seen."""
+    def _same_point(self, picture: int, place: Floats) -> bool | None:
+        """Find where a place's surroundings lay when the point was in view.
+
+        True if that was at the point, False if it was elsewhere, and None if it is not clear.
+        """
         textures = self._evidence.textures
         context = patch_at(textures[picture], place[0], place[1], len(_CONTEXT))
         weighted = context * _CONTEXT
         weighted /= np.sqrt(np.vdot(weighted, context) + 1e-3)
-        _, match, _, at = cv2.minMaxLoc(match_everywhere(textures[self._memory.picture], weighted))
-        return np.array(at, float), match
+        here, elsewhere = 0.0, 0.0
+        for earlier, point in self._memory.seen:
+            match = match_everywhere(textures[earlier], weighted)
+            at_point = np.hypot(*(self._cells - point[:, None, None])) < SAME_PLACE_CELLS
+            here = max(here, match[at_point].max(initial=0))
+            elsewhere = max(elsewhere, match[~at_point].max(initial=0))
+        far = np.hypot(*(place - self._last)) > NEAR_CELLS
+        if here > max(FAR_CONTEXT_MATCH if far else CONTEXT_MATCH, elsewhere + CONTEXT_LEAD):
+            return True
+        return False if elsewhere > max(CONTEXT_MATCH, here + CONTEXT_LEAD) else None

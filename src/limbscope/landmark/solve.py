@@ -32,7 +32,7 @@ USUAL_MISMATCH = 0.3
 FAMILIAR_LOOK = 0.6
 #: Tissue has no crest to return to. Its error gains this variance for each unit of wear since
 #: it last looked familiar.
-DRIFT_PER_WEAR = 0.1
+DRIFT_PER_WEAR = 0.04
 #: And it is this share of the way from a label's place, times the correlation lost with its look.
 DRIFT_PER_CELL = 0.25
 #: Scanners repeat a frame or two to keep their rate; a longer repeat is a freeze.

@@ -113,7 +113,7 @@ class SocketTrial:
 
     @property
     def motion_mm(self) -> Floats:
-        """The crest's true (anterior, lateral) displacement, at the centre of each frame's scans."""
+        """The true (anterior, lateral) displacement, at the centre of each frame's scans."""
         return self._motion(np.arange(len(self.times_s)))
 
     @property
@@ -200,3 +200,22 @@ class SocketTrial:
         # The bone slides under the tissue, which follows it only part of the way across.
         follows = (depth * near)[:, None] * np.array([0.7, 1], np.float32)
         return strength.astype(np.float32), follows
+
+
+#: A trial that takes a second or two to scan.
+SHORT_TRIAL = SocketTrial(
+    Wearer(
+        name="short",
+        side="left",
+        scanner=Scanner(width_mm=30, depth_mm=24, mm_per_px=0.125),
+        crest_mm=(15, 9),
+        radius_mm=4.0,
+        slopes=(1.3, 0.9),
+        reach_mm=4,
+        seed=4,
+    ),
+    "forward",
+    steps=5,
+    step_frames=(68, 84),
+    rate_hz=40,
+)
