@@ -8,8 +8,11 @@ import numpy as np
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
 from limbscope.core.mesh import Mesh, join_meshes
+from limbscope.io.limits import check_limit, require_file
 
 MESH_SUFFIXES = (".stl", ".ply", ".obj")
+#: Ten million triangles of binary STL, a hundred times what a bone needs.
+MAX_MESH_BYTES = 500_000_000
 
 #: 3D Slicer takes a mesh to be in LPS unless these words are in its header.
 RAS_MARK = "SPACE=RAS"
@@ -25,8 +28,9 @@ def read_mesh(path: Path) -> Mesh:
 
     if path.suffix.lower() not in MESH_SUFFIXES:
         raise InputError(f"{path}: this is not an STL, PLY or OBJ file. Export it as one of them.")
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file. Check the path.")
+    require_file(path)
+    with naming(path):
+        check_limit("bytes", path.stat().st_size, MAX_MESH_BYTES, "Decimate the mesh.")
     kind = path.suffix[1:].lower()
     remedy = f"It may be cut short or of another format: export it again as {kind.upper()}."
     with path.open("rb") as file:
@@ -57,6 +61,8 @@ def write_mesh(
     """Write the format that the path's ending names. Only PLY keeps the `per_vertex` values."""
     import trimesh
 
+    if path.suffix.lower() not in MESH_SUFFIXES:
+        raise InputError(f"a mesh cannot be written as '{path.suffix}'. Choose .stl, .ply or .obj.")
     kind = path.suffix[1:].lower()
     values = {name: np.asarray(column, np.float32) for name, column in (per_vertex or {}).items()}
     surface = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_attributes=values, process=False)

@@ -1,0 +1,151 @@
+"""OpenSim models of versions 2, 3 and 4: their markers, and a copy with a bone added.
+
+The files are in metres. Everything that passes in and out of here is in mm, in a body's frame.
+"""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
+from defusedxml.ElementTree import DefusedXMLParser
+
+from limbscope.core.arrays import Floats
+from limbscope.core.errors import InputError, naming
+from limbscope.io.damage import parsing
+from limbscope.io.limits import read_bytes
+
+#: OpenSim writes tags such as `HuntCrossleyForce::ContactParameters`, which are not valid XML.
+_COLONS, _STAND_IN = b"::", b"_.colons._"
+#: The first file version in which geometry and markers are attached to frames.
+_FRAMES_VERSION = 30500
+
+
+@dataclass(frozen=True)
+class OpenSimModel:
+    """A model's file, and for each of its bodies the markers on it."""
+
+    path: Path
+    markers: Mapping[str, Mapping[str, Floats]]
+
+
+def read_osim(path: Path) -> OpenSimModel:
+    """Read the bodies and their markers. A marker on a frame other than a body is left out."""
+    with naming(path), parsing("an OpenSim model"):
+        root = _parse(path)
+        markers: dict[str, dict[str, Floats]] = {name: {} for name in _bodies(root)}
+        if not markers:
+            raise InputError("it has no bodies. Give an OpenSim model, not a set-up file.")
+        for marker in root.iterfind("Model/MarkerSet/objects/Marker"):
+            frame = marker.findtext("socket_parent_frame") or marker.findtext("body", "")
+            if (body := frame.strip().rpartition("/")[2]) in markers:
+                place = 1000 * _vector(marker.findtext("location", "0 0 0"))
+                markers[body][marker.get("name", "")] = place
+        return OpenSimModel(path, markers)
+
+
+def write_osim(
+    path: Path,
+    source: OpenSimModel,
+    *,
+    body: str,
+    name: str,
+    mesh_file: str,
+    points: Mapping[str, Floats],
+    replace_meshes: bool,
+) -> None:
+    """Write a copy of `source` with a mesh, in metres, and fixed markers added to a body.
+
+    A mesh or marker of the same name, from an earlier run, is replaced. With `replace_meshes`,
+    so are all of the body's other meshes.
+    """
+    root = _parse(source.path)
+    framed = int(root.get("Version", "0")) >= _FRAMES_VERSION
+    _repoint_meshes(root, source.path.parent, path.parent)
+    element = _bodies(root)[body]
+    if framed:
+        meshes = _child(element, "attached_geometry")
+        new = _element("Mesh", name, socket_frame="..", scale_factors="1 1 1", mesh_file=mesh_file)
+    else:
+        meshes, scale = _old_geometry(element)
+        # These versions scale every mesh of a body by the body's factors, so undo them.
+        new = _element(
+            "DisplayGeometry", name, geometry_file=mesh_file, scale_factors=_text(1 / scale)
+        )
+    _put(meshes, new, clear=replace_meshes)
+    markers = _child(root, "Model/MarkerSet/objects")
+    parent = {"socket_parent_frame": f"/bodyset/{body}"} if framed else {"body": body}
+    for point, place in points.items():
+        _put(
+            markers, _element("Marker", point, **parent, location=_text(place / 1000), fixed="true")
+        )
+    ElementTree.indent(root, "\t")
+    text = ElementTree.tostring(root, encoding="UTF-8", xml_declaration=True)
+    path.write_bytes(text.replace(_STAND_IN, _COLONS))
+
+
+def _parse(path: Path) -> Element:
+    parser = DefusedXMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
+    parser.feed(read_bytes(path).replace(_COLONS, _STAND_IN))
+    root: Element = parser.close()
+    return root
+
+
+def _bodies(root: Element) -> dict[str, Element]:
+    found = root.iterfind("Model/BodySet/objects/Body")
+    return {body.get("name", ""): body for body in found if body.get("name") != "ground"}
+
+
+def _vector(text: str) -> Floats:
+    x, y, z = map(float, text.split())
+    if not np.isfinite([x, y, z]).all():
+        raise ValueError(f"'{text}' is not a position")
+    return np.array([x, y, z])
+
+
+def _text(vector: Floats) -> str:
+    return " ".join(f"{value:.8g}" for value in vector)
+
+
+def _child(parent: Element, path: str) -> Element:
+    """Find the element at `path`, making what is missing of it."""
+    for tag in path.split("/"):
+        found = parent.find(tag)
+        parent = SubElement(parent, tag) if found is None else found
+    return parent
+
+
+def _element(tag: str, name: str, **fields: str) -> Element:
+    element = Element(tag, name=name)
+    for field, text in fields.items():
+        SubElement(element, field).text = text
+    return element
+
+
+def _put(parent: Element, new: Element, *, clear: bool = False) -> None:
+    for old in parent.findall(new.tag):
+        if clear or old.get("name") == new.get("name"):
+            parent.remove(old)
+    parent.append(new)
+
+
+def _old_geometry(body: Element) -> tuple[Element, Floats]:
+    """Give the list of a body's meshes in versions 2 and 3, and the body's scale factors."""
+    visible = _child(body, "VisibleObject")
+    return _child(visible, "GeometrySet/objects"), _vector(
+        visible.findtext("scale_factors") or "1 1 1"
+    )
+
+
+def _repoint_meshes(root: Element, old_folder: Path, new_folder: Path) -> None:
+    """Let the copy find the meshes that lie beside the model, or in its Geometry folder."""
+    for element in (*root.iter("mesh_file"), *root.iter("geometry_file")):
+        name = (element.text or "").strip()
+        places = (old_folder / name, old_folder / "Geometry" / name)
+        if found := next((place.resolve() for place in places if place.is_file()), None):
+            same_drive = found.anchor == new_folder.resolve().anchor
+            relative = os.path.relpath(found, new_folder.resolve()) if same_drive else found
+            element.text = Path(relative).as_posix()

@@ -1,0 +1,164 @@
+"""What a report shows of a shape model, and of a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from limbscope.core.arrays import Floats
+from limbscope.core.mesh import Mesh, lengths
+from limbscope.report.bones import VIEWS, Tile, draw_tiles
+from limbscope.report.section import Picture, Section, Table
+from limbscope.shape.building import Cohort
+from limbscope.shape.fitting import BAND_95, Fit
+from limbscope.shape.frames import LEG_POINTS
+from limbscope.shape.landmarks import Points
+from limbscope.shape.model import ShapeModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MODES_SHOWN = 3
+_AXES = {"": "arbitrary", "isb": "the ISB ankle frame", "opensim": "x forward, y up, z right"}
+
+
+def model_views(model: ShapeModel) -> list[tuple[str, Floats]]:
+    """Give four views: anatomical ones where the model has such axes, else along its own."""
+    if model.axes:
+        return list(VIEWS.items())
+    vertices = model.mean.vertices
+    axes = model.template.probe(vertices[model.template.probe_corners]).principal_pose().turn
+    return [("", view @ axes) for view in VIEWS.values()]
+
+
+def fit_tiles(
+    model: ShapeModel, fit: Fit, values_mm: Floats, points: Points, title: str = ""
+) -> list[Tile]:
+    """Give the views of a fitted bone: on its own side, but turned as the model is."""
+    turn = model.project(fit.vertices, mirrored=fit.mirrored)[1].turn
+    # A left bone is seen from the same anatomical directions, so the picture is mirrored.
+    flip = np.diag([-1.0 if fit.mirrored else 1.0, 1, 1])
+    return [
+        Tile(
+            fit.mesh(model),
+            flip @ view @ turn,
+            ", ".join(filter(None, (title * (n == 0), name))),
+            values_mm,
+            points,
+        )
+        for n, (name, view) in enumerate(model_views(model))
+    ]
+
+
+def _model_facts(model: ShapeModel) -> tuple[tuple[str, str], ...]:
+    pieces = model.template.surface.n_pieces
+    return (
+        ("Model", f"{model.name}: {model.n_bones} bones of {model.n_people} people"),
+        (
+            "Surface",
+            f"{len(model.mean.vertices):,} vertices" + f" in {pieces} pieces" * (pieces > 1),
+        ),
+    )
+
+
+def model_section(
+    cohort: Cohort, table: pd.DataFrame, summary: str, notes: Sequence[str]
+) -> Section:
+    """Show the mean bone, the first modes, the variance and each bone's registration."""
+    model, views = cohort.model, model_views(cohort.model)
+    on_bone = {name: at for name, at in model.landmark_places.items() if name not in LEG_POINTS}
+    mean = [Tile(model.mean, view, name, points=on_bone) for name, view in views]
+    moves = 2 * lengths(model.modes_mm[:MODES_SHOWN])
+    shares = np.diff(model.explained, prepend=0)
+    modes = [
+        [
+            Tile(
+                Mesh(model.mean.vertices + sd * mode, model.mean.faces),
+                view,
+                f"Mode {number + 1} ({shares[number]:.0%}), {sd:+d} SD",
+                moves[number],
+            )
+            for _, view in views[::2]
+            for sd in (-2, 2)
+        ]
+        for number, mode in enumerate(model.modes_mm[:MODES_SHOWN])
+    ]
+    pictures = (
+        (draw_tiles([mean]), "The mean bone" + " and its landmarks" * bool(on_bone)),
+        (
+            draw_tiles(
+                modes, top_mm=float(np.percentile(moves, 98)), legend="Movement from the mean"
+            ),
+            "The first modes, two standard deviations each way, in two views",
+        ),
+    )
+    shown = table.iloc[:, : table.columns.get_indexer(["flag"])[0] + 1 + MODES_SHOWN]
+    doubtful = cohort.left_out or any(done.findings for done in cohort.bones)
+    return Section(
+        title=model.name,
+        verdict="check" if doubtful else "good",
+        summary=summary,
+        facts=(
+            *_model_facts(model),
+            ("Template", cohort.template_name or "your own"),
+            ("Side", model.side or "unknown, as no name gives one"),
+            ("Axes", _AXES[model.axes]),
+            (
+                "Size",
+                f"{'apart from' if model.size_separate else 'in'} the modes; "
+                f"SD {model.size_sd:.1%}",
+            ),
+            (
+                "Left-out error",
+                f"about {model.typical_error_mm:.2f} mm; `shape validate` measures it",
+            ),
+        ),
+        notes=tuple(notes),
+        blocks=(
+            *(Picture.of_pixels(pixels, caption, wide=True) for pixels, caption in pictures),
+            _scores_picture(cohort),
+            Table.of_frame(shown, "Each bone's registration error, and its first scores"),
+        ),
+    )
+
+
+def _scores_picture(cohort: Cohort) -> Picture:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator
+
+    figure = Figure(figsize=(10, 2.8), layout="constrained")
+    variance, scores = figure.subplots(1, 2)
+    explained = 100 * cohort.model.explained
+    variance.plot(np.arange(1, len(explained) + 1), explained, "o-", markersize=3)
+    variance.axhline(80, color="grey", linewidth=0.8, linestyle=":")
+    variance.set(xlabel="Modes", ylabel="Variance (%)", ylim=(0, 104))
+    variance.xaxis.set_major_locator(MaxNLocator(integer=True))
+    places = np.array([np.append(done.scores, 0)[:2] for done in cohort.bones])
+    scores.scatter(*places.T, c=["C3" if done.findings else "C0" for done in cohort.bones], s=16)
+    scores.set(xlabel="Mode 1 (SD)", ylabel="Mode 2 (SD)")
+    return Picture.of_figure(
+        figure, "The variance that the modes hold, and the bones (red if flagged)"
+    )
+
+
+def fit_section(title: str, model: ShapeModel, fit: Fit, seen: Points, summary: str) -> Section:
+    """Show a fit's error on the bone; or its uncertainty, where the true surface is not known."""
+    if fit.error_mm is None:
+        values, legend = BAND_95 * fit.sd_mm, "95% band"
+        caption = "How far the true surface may lie from the fit" + ", and the points" * bool(seen)
+    else:
+        values, legend, caption = fit.error_mm, "Distance", "The fit's distance from the target"
+    top_mm = max(float(np.percentile(values, 99.5)), 0.25)
+    pixels = draw_tiles([fit_tiles(model, fit, values, seen)], top_mm=top_mm, legend=legend)
+    return Section(
+        title=title,
+        verdict="check" if fit.findings else "good",
+        summary=summary,
+        facts=(
+            *_model_facts(model),
+            (legend, f"median {np.median(values):.2f} mm, at most {values.max():.2f} mm"),
+        ),
+        blocks=(Picture.of_pixels(pixels, caption, wide=True),),
+    )

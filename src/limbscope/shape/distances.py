@@ -1,0 +1,84 @@
+"""Exact distances to a surface, and the paper's three measures of agreement."""
+
+from dataclasses import dataclass
+
+import igl
+import numpy as np
+
+from limbscope.core.arrays import Floats, Ints
+from limbscope.core.mesh import Mesh, lengths
+
+
+class Locator:
+    """Finds the nearest points of one mesh's triangles."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        self.mesh = mesh
+        self._tree = igl.AABB()
+        self._tree.init(mesh.vertices, mesh.faces)
+
+    def nearest(self, points: Floats) -> tuple[Floats, Ints]:
+        """Give the nearest point of the surface, and its triangle, for each point."""
+        queries = np.ascontiguousarray(points, np.float64)
+        _, face, found = self._tree.squared_distance(self.mesh.vertices, self.mesh.faces, queries)
+        return found, face
+
+    def distances(self, points: Floats) -> Floats:
+        """Give each point's distance from the surface."""
+        return lengths(self.nearest(points)[0] - points)
+
+    def anchors(self, points: Floats) -> tuple[Ints, Floats]:
+        """Give the (n, 3) vertices and the weights that make up each nearest point."""
+        found, face = self.nearest(points)
+        corners = self.mesh.faces[face]
+        weights = igl.barycentric_coordinates(found, *self.mesh.vertices[corners.T])
+        return corners, np.where(np.isfinite(weights).all(axis=1)[:, None], weights, 1 / 3)
+
+
+def rms(values: Floats) -> float:
+    """Give the root mean square."""
+    return float(np.sqrt(np.mean(np.square(values))))
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """Distances from a fitted bone's vertices to the true surface (`there`), and `back`."""
+
+    there: Floats
+    back: Floats
+
+    @classmethod
+    def between(cls, fitted: Mesh, true: Mesh, *, at_most: int | None = None) -> "Gap":
+        """Measure from the vertices of each to the triangles of the other.
+
+        Of the true surface's vertices, `at_most` so many are used, taken at even steps.
+        """
+        some = true.vertices[:: -(-len(true.vertices) // (at_most or len(true.vertices)))]
+        return cls(Locator(true).distances(fitted.vertices), Locator(fitted).distances(some))
+
+    @property
+    def rmse_mm(self) -> float:
+        """The root mean square distance, with both directions counting alike."""
+        return rms(np.array([rms(self.there), rms(self.back)]))
+
+    @property
+    def hausdorff_mm(self) -> float:
+        """The greatest distance in either direction."""
+        return float(max(self.there.max(), self.back.max()))
+
+
+def jaccard(first: Mesh, second: Mesh) -> float:
+    """Give the exact volume in both closed meshes over that in either; NaN if one is no solid."""
+    import manifold3d
+
+    centre = first.vertices.mean(axis=0)
+    a, b = (
+        manifold3d.Manifold(
+            manifold3d.Mesh((mesh.vertices - centre).astype("f4"), mesh.faces.astype("u4"))
+        )
+        for mesh in (first, second)
+    )
+    if a.is_empty() or b.is_empty():
+        return float("nan")
+    both = (a ^ b).volume()
+    return float(both / (a.volume() + b.volume() - both))

@@ -1,0 +1,183 @@
+"""Fitting a model to the whole surface of a bone."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from limbscope.core.arrays import Floats, Ints
+from limbscope.core.mesh import Mesh, Side, dot, unit
+from limbscope.shape import judging
+from limbscope.shape.distances import Gap
+from limbscope.shape.estimate import Estimate, FitOptions, Freedom, jacobian
+from limbscope.shape.following import follow
+from limbscope.shape.judging import Finding
+from limbscope.shape.mending import Surface
+from limbscope.shape.model import ShapeModel
+from limbscope.shape.posing import PoseSearch
+from limbscope.shape.samples import Samples, pair_up
+from limbscope.shape.warping import READINGS, Warp
+
+#: The weight of normals in each round's pairs, as a share of a piece's size.
+NORMAL_WEIGHTS = (0.1, 0.06, 0.03, 0.01, 0.01)
+#: The half-width of the 95% band, in standard deviations.
+BAND_95 = 1.96
+#: A fit whose error is this many times that of the model's left-out bones is unusual.
+UNUSUAL_RATIO = 1.7
+#: So many of a dense target's vertices give a plain fit's RMSE to about one part in a hundred.
+RMSE_VERTICES = 4000
+#: The share of a bone's surface around a landmark on which a click for it may lie.
+PATCH_SHARE = 0.012
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fit:
+    """A model's vertices on a target, in the target's coordinates.
+
+    Attributes
+    ----------
+    mirrored
+        Whether the target is of the other side than the model.
+    sd_mm
+        Each vertex's standard deviation along its normal. The 95% band is 1.96 times this.
+    rmse_mm
+        The distance from what was fitted to: the surface (both ways), the part, or the landmarks.
+    error_mm
+        Each vertex's distance from the target, where that is a whole surface.
+    """
+
+    vertices: Floats
+    mirrored: bool
+    sd_mm: Floats
+    rmse_mm: float
+    findings: tuple[Finding, ...]
+    error_mm: Floats | None = None
+
+    def mesh(self, model: ShapeModel) -> Mesh:
+        """Give the bone, with outward normals."""
+        return Mesh(self.vertices, model.mean.faces[:, ::-1] if self.mirrored else model.mean.faces)
+
+
+class Fitter:
+    """A model with what its fits share."""
+
+    def __init__(self, model: ShapeModel) -> None:
+        self.model = model
+        self.template = model.template
+        self.piece_size_mm = model.size_mm / self.template.surface.n_pieces**0.5
+        self._freedoms: dict[int | None, tuple[Freedom, Floats]] = {}
+
+    @cached_property
+    def mean_samples(self) -> Samples:
+        """Samples of the mean bone."""
+        return self.template.probe(self.model.mean.vertices[self.template.probe_corners])
+
+    @cached_property
+    def _search(self) -> PoseSearch:
+        return PoseSearch(self.mean_samples)
+
+    @cached_property
+    def _warp(self) -> Warp:
+        return Warp(self.template)
+
+    @cached_property
+    def outward(self) -> Floats:
+        """The direction in which the skin lies from each landmark: the normal, smoothed."""
+        return unit(self.model.landmarks.carried(self.template.smooth(self.model.normals, 30)))
+
+    @cached_property
+    def around_landmarks(self) -> Ints:
+        """For each landmark, the vertices of the patch over which a click may have slipped."""
+        vertices = self.model.mean.vertices
+        places = self.model.landmarks.carried(vertices)
+        count = max(1, round(PATCH_SHARE * len(vertices) / self.template.surface.n_pieces))
+        away = dot(vertices, vertices) - 2 * places @ vertices.T
+        return np.argpartition(away, count, axis=1)[:, :count]
+
+    def freedom(self, modes: int | None) -> tuple[Freedom, Floats]:
+        """Give what a fit with so many modes may change, and those modes at the probe's corners."""
+        if modes not in self._freedoms:
+            freedom = Freedom.of(self.model, modes)
+            self._freedoms[modes] = freedom, freedom.modes_mm[:, self.template.probe_corners]
+        return self._freedoms[modes]
+
+    def probe(self, weights: Floats, at_corners: Floats) -> Samples:
+        """Give the samples of the shape with these weights."""
+        corners = self.model.mean.vertices[self.template.probe_corners]
+        return self.template.probe(corners + np.tensordot(weights, at_corners, 1))
+
+    def narrowed(self, estimate: Estimate, modes: int) -> Estimate:
+        """Turn an estimate with all freedom into a start for one with the first modes alone."""
+        full = self.freedom(None)[0]
+        shape = self.model.mean.vertices + np.tensordot(estimate.weights, full.modes_mm, 1)
+        scores, pose = self.model.project(
+            estimate.pose.inverse()(shape), mirrored=estimate.pose.mirrored
+        )
+        return Estimate(pose, scores[:modes])
+
+    def to_surface(
+        self, bone: Surface, samples: Samples, side: Side | None, options: FitOptions
+    ) -> Fit:
+        """Fit to a whole bone, in any pose. A bone of another kind is flagged, and not refined."""
+        model = self.model
+        judging.check_pieces(bone.n_pieces, self.template.surface.n_pieces)
+        candidates = self._search.candidates(samples)
+        candidate, findings = judging.choose_side(candidates, side, model.side)
+        if stranger := judging.other_bone(candidate, samples.size / model.size_mm):
+            findings = [stranger]
+        numbered, numbers = self._search.placed(samples, candidate.pose)
+        samples = replace(samples, piece=numbered.piece)
+        estimate = Estimate(candidate.pose, np.zeros(len(model.modes_mm)))
+        estimate, gap_mm = self._settle(estimate, samples, FitOptions(), NORMAL_WEIGHTS)
+        if not stranger and gap_mm > UNUSUAL_RATIO * model.typical_error_mm + 0.002 * model.size_mm:
+            note = (
+                f"The model fits it {gap_mm / model.typical_error_mm:.1f} times less well than it "
+                "fitted left-out bones. Check that it is whole, and like the model's people."
+            )
+            findings.append(Finding("unusual", note))
+        if options.modes is not None:
+            estimate = self.narrowed(estimate, options.modes)
+        if options.modes is not None or options.mahalanobis is not None:
+            estimate = self._settle(estimate, samples, options, NORMAL_WEIGHTS[1:])[0]
+
+        freedom, pose = self.freedom(options.modes)[0], estimate.pose
+        shape = model.mean.vertices + np.tensordot(estimate.weights, freedom.modes_mm, 1)
+        if options.refine and not stranger:
+            start = self._warp.onto(shape, samples.moved(pose))
+            vertices, gap = follow(self.template, start, bone, pose, numbers)
+            findings += judging.poor_registration(self.template, vertices, gap, samples.size)
+        else:
+            vertices = pose.inverse()(shape)
+            gap = Gap.between(Mesh(vertices, model.mean.faces), bone.mesh, at_most=RMSE_VERTICES)
+        # Errors gather where they did for left-out bones, and are as large as this fit's.
+        pattern = np.sqrt(
+            model.residual_mm**2 + (dot(freedom.unused_mm, model.normals) ** 2).sum(0)
+        )
+        return Fit(
+            vertices=vertices,
+            mirrored=pose.mirrored,
+            sd_mm=pattern * gap.rmse_mm / np.sqrt(model.shares @ pattern**2),
+            rmse_mm=gap.rmse_mm,
+            findings=tuple(findings),
+            error_mm=gap.there,
+        )
+
+    def _settle(
+        self, estimate: Estimate, bone: Samples, options: FitOptions, rounds: tuple[float, ...]
+    ) -> tuple[Estimate, float]:
+        """Iterate pairs and steps. Give the estimate, and the last gap in the model's mm."""
+        freedom, at_corners = self.freedom(options.modes)
+        at_probe = at_corners.mean(axis=1)
+        size = self.piece_size_mm
+        for normal_weight in rounds:
+            probe = self.probe(estimate.weights, at_corners)
+            pairs = pair_up(probe, bone.moved(estimate.pose), normal_weight * size)
+            gap = max(pairs.rms, 1e-3)
+            weight = options.mahalanobis
+            trust = READINGS * bone.n_pieces / gap**2 if weight is None else 1 / max(weight, 1e-9)
+            root = np.sqrt(trust * pairs.robust_shares(8 * gap))
+            rows = jacobian(
+                probe.points[pairs.own], pairs.direction, at_probe.take(pairs.own, axis=1)
+            )
+            estimate = estimate.stepped(rows * root[:, None], pairs.gap * root, freedom)
+        return estimate, gap
