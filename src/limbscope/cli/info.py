@@ -28,7 +28,7 @@ def info(
     """Say what each file holds, as the other commands will read it."""
     from limbscope.jobs.info import describe
 
-    entries = []
+    entries: list[dict[str, object]] = []
     for file in files:
         try:
             found = describe(file, mm_per_px=mm_per_px, fps=fps)

@@ -55,10 +55,10 @@ class MarkerTrial:
 
     def first_seen_mm(self) -> dict[str, Floats]:
         """Give each marker's first position; one that is never seen is left out."""
-        seen = np.isfinite(self.xyz_mm).all(axis=2)
         first: dict[str, Floats] = {}
-        for marker in np.flatnonzero(seen.any(axis=0)):
-            first.setdefault(self.names[marker], self.xyz_mm[seen[:, marker].argmax(), marker])
+        for name, path in zip(self.names, self.xyz_mm.swapaxes(0, 1), strict=True):
+            if len(seen := path[np.isfinite(path[:, 0])]):
+                first.setdefault(name, seen[0])
         return first
 
     def averaged(self) -> NamedPoints:

@@ -58,7 +58,7 @@ def table_points(table: Table) -> NamedPoints:
             f"{table.path}: it has the landmarks of {len(files)} bones. Give one bone's rows."
         )
     given = np.column_stack([np.isfinite(table.numbers(axis)) for axis in AXES])
-    table = table.where(given.any(axis=1))
+    table = table.where(map(any, given))
     xyz_mm = np.column_stack([table.numbers(axis, required=True) for axis in AXES])
     with naming(table.path):
         return NamedPoints(tuple(table.text("landmark", required=True)), xyz_mm)

@@ -241,7 +241,7 @@ def _read_workbook(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
         check_limit("bytes unpacked", unpacked, MAX_BYTES, "Save the sheet as CSV.")
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
             for sheet in workbook.worksheets:
-                sheet.reset_dimensions()  # type: ignore[attr-defined]
+                sheet.reset_dimensions()
                 rows = (
                     (number, ["" if value is None else str(value) for value in values])
                     for number, values in enumerate(sheet.iter_rows(values_only=True), 1)
@@ -270,7 +270,13 @@ def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: s
                 f"line {number} has {len(cells)} cells under a header of {width}. If it has "
                 "decimal commas or a name with a comma, put those cells in double quotes."
             )
-        if "'" in "".join(cells):
+        joined = "".join(cells)
+        if "\n" in joined and sum(map(joined.partition("\n")[2].count, DELIMITERS)) >= width - 1:
+            raise InputError(
+                f"a double quote is not closed on its line, and takes in rows up to line {number}. "
+                "Close or delete it."
+            )
+        if "'" in joined:
             cells = [_unguarded(cell) for cell in cells]
         kept.append((number, cells + [""] * (width - len(cells))))
         check_limit("rows or more", len(kept), MAX_ROWS, "Split it into smaller tables.")

@@ -6,14 +6,15 @@ from limbscope.core.errors import InputError
 from limbscope.io.limits import read_bytes
 
 #: What spreadsheets and editors save as. A short file says too little to choose among more.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def read_text(path: Path) -> str:
     """Decode a file, less any byte-order mark."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    text = from_bytes(read_bytes(path), cp_isolation=ENCODINGS, threshold=1.0).best()
-    if text is None:
+    data = read_bytes(path)
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
         raise InputError(f"{path}: this is not text in a known encoding. Save it as UTF-8.")
-    return str(text)
+    return data.decode(encoding, errors="replace")

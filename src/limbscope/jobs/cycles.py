@@ -144,7 +144,8 @@ def analyse_cycles(
     notes, warnings, files = found.notes, found.warnings, found.files
     if shared_events and not found.named:
         warnings.append("The events do not name their recording, and serve every table given.")
-    theirs, errors = {}, distances(pd.DataFrame())
+    theirs: dict[str, list[StepCurve]] = {}
+    errors = distances(pd.DataFrame())
     if reference is not None:
         other = load_traces(reference, "reference", beside=traces)
         files += [other.origin.table] if other.origin else []

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -110,7 +110,7 @@ def analyse_cycle_files(
 def _tables(result: CycleAnalysis) -> dict[str, pd.DataFrame]:
     """Give the result's tables, with the paper's Table 2 and its Tables 3 to 5 and 8 to 10."""
     summary = result.summary
-    spread = [name for name in summary if name.removeprefix("reference_") in SPREAD]
+    spread = [name for name in summary.columns if name.removeprefix("reference_") in SPREAD]
     tables = {
         "cycles": result.table,
         "summary": summary,
@@ -222,14 +222,14 @@ def _section(
 
 def _overview(outcomes: Sequence[Outcome], output: Output) -> Section | None:
     """Set the tables side by side, as the paper does its people and tasks."""
-    rows = [outcome.row for outcome in outcomes if not outcome.failed]
+    rows: list[Mapping[str, Any]] = [outcome.row for outcome in outcomes if not outcome.failed]
     if len(rows) < 2 or not output.report:
         return None
     from limbscope.report.charts import error_chart
     from limbscope.report.cycles import icc_chart
 
     summary, errors = (
-        pd.concat({row["name"]: row[key] for row in rows}, names=["table"]).reset_index(level=0)  # type: ignore[arg-type]
+        pd.concat({row["name"]: row[key] for row in rows}, names=["table"]).reset_index(level=0)
         for key in ("summary", "errors")
     )
     charts = [icc_chart(summary.head(MOST_ROWS))]

@@ -170,7 +170,10 @@ def _on_clock(
     steps = steps_between([Event(event.kind, event.at - start_s) for event in read.events])
     marks = np.array([(step.start, step.end, step.middle) for step in steps]).reshape(-1, 3)
     marks = traces.convert(marks, read.clock, clock)
-    found.steps = [Step(*at, step.flag) for at, step in zip(marks.tolist(), steps, strict=True)]
+    found.steps = [
+        Step(start, end, middle, step.flag)
+        for (start, end, middle), step in zip(marks.tolist(), steps, strict=True)
+    ]
     return found
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -182,9 +183,8 @@ def paired_rows(rows: pd.DataFrame, reference: pd.DataFrame, clock: str | None) 
         # The two tables' times may be rounded differently.
         reach = 0.501 * float(np.median(intervals)) if len(intervals) else 0.0
         theirs, ours = (t.astype({clock: float}).sort_values(clock) for t in (theirs, ours))
-        pairs = pd.merge_asof(
-            theirs, ours, on=clock, by="group", direction="nearest", tolerance=reach
-        )
+        nearest: dict[str, Any] = {"direction": "nearest", "tolerance": reach}
+        pairs = pd.merge_asof(theirs, ours, on=clock, by="group", **nearest)
     else:
         pairs = theirs.merge(ours, on=keys, how="left")
     return pairs.assign(matched=pairs["matched"].notna())

@@ -78,7 +78,7 @@ def trigger_edges(trigger: Signal) -> Floats:
     if len(values) and np.ptp(values) > 0:
         level = (values - values.min()) / np.ptp(values)
         if np.mean(np.abs(level - 0.5) < 0.25) <= MOST_BETWEEN:
-            return times_s[1:][np.diff(level > 0.5)]
+            return np.asarray(times_s[1:][np.diff(level > 0.5)])
     raise InputError(
         f"the trigger '{trigger.name}' has no clear edge. Name another channel, or give --offset."
     )

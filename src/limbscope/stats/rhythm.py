@@ -95,7 +95,8 @@ def _spread(series: Floats, length: int) -> Floats:
     """Give the root sum of squares about the mean of each window of `length` + 1 points."""
     sums, squares = (np.append(0, np.cumsum(power)) for power in (series, series**2))
     n = length + 1
-    return np.sqrt(np.maximum(squares[n:] - squares[:-n] - (sums[n:] - sums[:-n]) ** 2 / n, 0))
+    about_mean = squares[n:] - squares[:-n] - (sums[n:] - sums[:-n]) ** 2 / n
+    return np.asarray(np.sqrt(about_mean.clip(0)))
 
 
 def _stretched(shape: Floats, length: int) -> Floats:

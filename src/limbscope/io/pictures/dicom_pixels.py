@@ -146,4 +146,4 @@ def _palette(header: Dataset, syntax: uid.UID) -> Grey | None:
     # pydicom reads the table's 16-bit entries in the machine's byte order.
     if not syntax.is_little_endian:
         colours = colours.byteswap()
-    return Levels.spanning(lambda _: colours, 1).grey(colours)[0]
+    return Levels.spanning(lambda _: colours, 1).grey(colours).ravel()

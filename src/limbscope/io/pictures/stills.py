@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
@@ -111,6 +111,13 @@ def _list_pages(image: Pillow.Image, pages: list[int]) -> None:
                 pages.append(number)
 
 
+def _deep_colour(file: Path, page: int) -> Image:
+    """Read 16-bit colour as 16-bit grey; Pillow would keep only the top eight bits."""
+    import cv2
+
+    return cv2.imreadmulti(str(file), page, 1, flags=cv2.IMREAD_ANYDEPTH)[1][0]
+
+
 def _source(path: Path, frames: list[tuple[Path, int]], warnings: list[str]) -> Source:
     check_picture(1, 1, len(frames))
     reader = _StillReader(tuple(frames))
@@ -134,7 +141,7 @@ class _StillReader:
 
     frames: tuple[tuple[Path, int], ...]
     size: tuple[int, int] | None = None
-    levels: Levels = Levels()  # noqa: RUF009 - it is frozen
+    levels: Levels = field(default_factory=Levels)
 
     def __call__(self, start: int, stop: int, box: Box) -> Iterator[Grey]:
         for pixels in self._read(start, stop):
@@ -147,17 +154,21 @@ class _StillReader:
         for file, pages in groupby(self.frames[start:stop], key=lambda frame: frame[0]):
             with naming(file), _opened(file) as image:
                 for _, page in pages:
-                    yield self._pixels(image, page)
+                    yield self._pixels(image, file, page)
 
-    def _pixels(self, image: Pillow.Image, page: int) -> Image:
+    def _pixels(self, image: Pillow.Image, file: Path, page: int) -> Image:
         with parsing("a picture"):
             image.seek(page)
             check_picture(*image.size)
-            shown = ImageOps.exif_transpose(image)
-            pixels = np.asarray(shown if shown.mode[0] in "IF" else shown.convert("L"))
-        if self.size and shown.size != self.size:
+            if image.mode.startswith("RGB") and ";16" in str(getattr(image, "tile", "")):
+                pixels = _deep_colour(file, page)
+            else:
+                shown = ImageOps.exif_transpose(image)
+                pixels = np.asarray(shown if shown.mode[0] in "IF" else shown.convert("L"))
+        height, width = pixels.shape
+        if self.size and (width, height) != self.size:
             raise InputError(
-                f"a picture of {shown.width} x {shown.height} pixels follows a first one of "
+                f"a picture of {width} x {height} pixels follows a first one of "
                 f"{self.size[0]} x {self.size[1]}. The frames of a recording must be of one size."
             )
         return pixels

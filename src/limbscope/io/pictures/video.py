@@ -1,11 +1,12 @@
 """Video, through PyAV: exact times, and the same frame N by seeking as by reading on."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 import cv2
@@ -79,7 +80,9 @@ def _missing_frames(
 ) -> tuple[str, ...]:
     """Warn where the header promises more frames, or more seconds, than the packets hold."""
     if stream.frames:
-        return shortfall(stream.frames - int((index.numbers < 0).sum()), index.n_frames)
+        # An MP4's count includes the frames that its edit list skips; its index does not.
+        declared = len(stream.index_entries) if "mp4" in container.format.name else stream.frames
+        return shortfall(declared - int((index.numbers < 0).sum()), index.n_frames)
     if container.duration and index.stamps_s is not None and len(container.streams) == 1:
         declared_s, held_s = container.duration / av.time_base, float(np.ptp(index.stamps_s))
         last_frames_s = 2 * np.diff(index.stamps_s).max(initial=0) or declared_s
@@ -123,33 +126,35 @@ def _decode(
     """Yield sound frames with their numbers, from a keyframe at or before frame `start`."""
     key = index.key_before(start)
     first = int(index.keys[key])
-    keys = set(index.keys[key:].tolist())
     feed = islice(_from_key(container, stream, index, key), len(index.numbers) - first)
-    recent: list[int] = []
-    number, sound = -1, False
+    shown: Counter[int] = Counter()
+    # What follows damage is predicted from it, and may look right but be wrong.
+    damaged: set[int] = set()
+    keys_shown: set[int] = set()
     for ordinal, packet in enumerate(chain(feed, [None]), first):
         if packet is not None:
             packet.pts = ordinal  # The decoder hands this on to the packet's frame.
         try:
             frames = stream.codec_context.decode(packet)
         except av.FFmpegError:
-            sound = False
+            damaged.add(index.group_of(ordinal))
             continue
         for frame in frames:
-            if (source := frame.pts) is None:
-                continue
-            if not index.counted:
-                number = int(index.numbers[source])
-            elif source in keys:
-                number = int(index.numbers[source]) + sum(other > source for other in recent)
-                recent.clear()
-            else:
-                number += 1
-                recent.append(source)
-            # What follows a damaged frame is predicted from it, and may look right but be wrong.
-            sound = (sound or source in keys) and not frame.is_corrupt
-            if sound and number >= 0:
-                yield number, frame
+            source = first if frame.pts is None else frame.pts
+            group = index.group_of(source)
+            own_key = int(index.keys[group])
+            if source == own_key:
+                keys_shown.add(group)
+            # An open group shows frames before its keyframe, which lean on the group before.
+            tainted = group not in keys_shown and group - 1 in damaged
+            if frame.is_corrupt and not tainted:
+                damaged.add(group)
+            number = (
+                index.numbers[own_key] + shown[group] if index.counted else index.numbers[source]
+            )
+            shown[group] += 1
+            if not (tainted or group in damaged or number < 0):
+                yield int(number), frame
 
 
 @dataclass(frozen=True)
@@ -198,7 +203,8 @@ class _VideoReader:
         if self.levels:
             pixels = frame.to_ndarray(format="gray16le")
         elif luma:
-            pixels = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)[:, : self.width]
+            rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)
+            pixels = rows[:, : self.width]
         else:
             pixels = frame.to_ndarray(format="gray")
         pixels = pixels.T if self.turned else pixels

@@ -20,6 +20,8 @@ from limbscope.io.limits import MAX_FRAMES, check_limit
 
 #: Stands for a stamp or a position that the container does not give.
 UNKNOWN = -(2**62)
+#: No codec holds back more frames than this to reorder them.
+MOST_REORDERED = 17
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class VideoIndex:
         """How many frames are shown."""
         return int(self.numbers.max()) + 1
 
+    def group_of(self, ordinal: int) -> int:
+        """Give the place in `keys` of the keyframe that a packet follows."""
+        return int(self.keys.searchsorted(ordinal, "right")) - 1
+
     def key_before(self, number: int) -> int:
         """Give the place in `keys` from which to decode to reach frame `number`."""
         reached = np.flatnonzero(self.numbers[self.keys] <= number)
@@ -78,9 +84,12 @@ def index_video(container: InputContainer, stream: VideoStream) -> VideoIndex:
     """Read through a stream's packets once."""
     has_pts = stores_pts(container)
     rows, cut_short = [], False
+    opening: list[av.Packet[Any]] = []
     for packet in packets(container, stream):
         rows.append((*mark(packet, has_pts), packet.is_keyframe, packet.is_discard))
         cut_short = packet.is_corrupt
+        if (opening or packet.is_keyframe) and len(opening) < MOST_REORDERED:
+            opening.append(packet)
         check_limit("frames or more", len(rows), MAX_FRAMES, "Cut it into shorter recordings.")
     table = np.array(rows[: len(rows) - cut_short], dtype=np.int64).reshape(-1, 5)
     stamps, keys = table[:, 0], np.flatnonzero(table[:, 3])
@@ -91,14 +100,31 @@ def index_video(container: InputContainer, stream: VideoStream) -> VideoIndex:
     order = stamps if stamped else np.arange(len(stamps))
     # An edit list hides packets, and nothing that precedes the first keyframe can be decoded.
     hidden = (table[:, 4] == 1) | (order < order[keys[0]]) | (np.arange(len(order)) < keys[0])
+    counted = not (has_pts and stamped) and stream.codec_context.has_b_frames
+    if counted:
+        hidden[keys[0] + 1 : keys[0] + 1 + _orphans(stream, opening)] = True
     shown = np.flatnonzero(~hidden)
     shown = shown[np.argsort(order[shown], kind="stable")]
     numbers = np.full(len(order), -1)
     numbers[shown] = np.arange(len(shown))
+    # Counted stamps are those of decoding, so the last ones go with the frames that are shown.
+    stamps_s = np.sort(stamps)[len(stamps) - len(shown) :] if counted else stamps[shown]
+    stamps_s = stamps_s * float(stream.time_base or np.nan)
     return VideoIndex(
         numbers=numbers,
         keys=keys,
         key_marks=table[keys, :3],
-        stamps_s=stamps[shown] * float(stream.time_base) if stamped and stream.time_base else None,
-        counted=not (has_pts and stamped) and stream.codec_context.has_b_frames,
+        stamps_s=stamps_s if stamped else None,
+        counted=counted,
     )
+
+
+def _orphans(stream: VideoStream, opening: list["av.Packet[Any]"]) -> int:
+    """Count the packets after the first keyframe whose frames lean on a part that was cut off."""
+    decoded = []
+    with suppress(av.FFmpegError):
+        for place, packet in enumerate(opening):
+            packet.pts = place
+            decoded += [frame.pts or 0 for frame in stream.codec_context.decode(packet)]
+        decoded += [frame.pts or 0 for frame in stream.codec_context.decode(None)]
+    return min(filter(None, decoded), default=1) - 1
