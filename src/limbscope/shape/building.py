@@ -170,9 +170,8 @@ class _Reference:
         return self._search.candidates(bone.samples)
 
     def warped(self, bone: Bone, pose: Pose) -> Floats:
-        return (
-            self._warp.onto(self.vertices, self._search.placed(bone.samples, pose)[0]) / pose.scale
-        )
+        samples = self._search.placed(bone.samples, pose)[0]
+        return self._warp.onto(self.vertices, samples, rough=True) / pose.scale
 
     def registered(self, bone: Bone, side: Side | None) -> Registered:
         candidate, findings = judging.choose_side(self.candidates(bone), bone.side, side)

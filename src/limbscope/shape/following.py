@@ -3,23 +3,26 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from limbscope.core.arrays import Floats, Ints
+from limbscope.core.arrays import Bools, Floats, Ints
 from limbscope.core.mesh import Mesh, dot, lengths, sum_rows, unit
 from limbscope.shape.distances import Gap, Locator
 from limbscope.shape.mending import Surface
 from limbscope.shape.poses import Pose
 from limbscope.shape.template import Template
 
-#: Each round's smoothing of the pulls, in steps from vertex to vertex.
-SMOOTHING_STEPS = (10, 4, 1)
+#: Each round's smoothing of the pulls, in steps from vertex to vertex, and its stride: widely
+#: smoothed pulls need only every few vertices.
+ROUNDS = ((10, 4), (4, 2), (1, 1))
 #: Two surfaces whose normals have a smaller cosine face apart, and do not pull on each other.
 FACING = 0.2
 #: Neighbouring triangles that bend by more than this are eased, in degrees.
 FOLD_DEG = 80.0
-#: A point of the bone that is left this share of the vertices' spacing away is on a ridge.
-RIDGE_SHARE = 0.2
+#: A point of the bone that is left this share of the vertices' spacing away is on a ridge,
+#: to which the triangles are drawn out in so many rounds.
+RIDGE_SHARE, RIDGE_ROUNDS = 0.2, 3
 
 
 class _Target:
@@ -38,24 +41,27 @@ class _Target:
             self.points.append(piece.vertices[chosen])
             self.normals.append(piece.vertex_normals()[chosen])
 
-    def nearest(self, vertices: Floats) -> tuple[Floats, Floats]:
-        """Give the bone's nearest point to each vertex, and its normal."""
-        points, normals = np.empty_like(vertices), np.empty_like(vertices)
+    def nearest(self, vertices: Floats, asked: Bools | None = None) -> tuple[Floats, Floats]:
+        """Give the bone's nearest point and its normal for each vertex that is `asked` about."""
+        points, normals = np.zeros_like(vertices), np.zeros_like(vertices)
         for members, locator, face_normals in zip(
             self.members, self.locators, self.face_normals, strict=True
         ):
-            points[members], face = locator.nearest(vertices[members])
-            normals[members] = face_normals[face]
+            if len(some := members if asked is None else members[asked[members]]):
+                points[some], face = locator.nearest(vertices[some])
+                normals[some] = face_normals[face]
         return points, normals
 
-    def claims(self, vertices: Floats) -> Ints:
-        """Give the nearest vertex to each of the bone's points."""
-        return np.concatenate(
-            [
-                members[KDTree(vertices[members], balanced_tree=False).query(points)[1]]
-                for members, points in zip(self.members, self.points, strict=True)
-            ]
+    def claims(self, vertices: Floats, stride: int) -> tuple[Ints, Floats, Floats]:
+        """Give some of the bone's points: the nearest vertex of each, the point, and its normal."""
+        own = [
+            members[KDTree(vertices[members], balanced_tree=False).query(points[::stride])[1]]
+            for members, points in zip(self.members, self.points, strict=True)
+        ]
+        points, normals = (
+            np.vstack([rows[::stride] for rows in pieces]) for pieces in (self.points, self.normals)
         )
+        return np.concatenate(own), points, normals
 
 
 def follow(
@@ -67,25 +73,27 @@ def follow(
     """
     pieces = bone.pieces()
     target = _Target(template, [pose.move(pieces[n]) for n in np.argsort(numbers)])
-    points, point_normals = np.vstack(target.points), np.vstack(target.normals)
     vertices = start
-    for steps in SMOOTHING_STEPS:
+    for steps, stride in ROUNDS:
         normals = Mesh(vertices, template.faces).vertex_normals()
-        found, found_normals = target.nearest(vertices)
-        weights = np.maximum(dot(normals, found_normals) - FACING, 1e-3)[:, None]
+        asked = np.arange(len(vertices)) % stride == 0
+        found, found_normals = target.nearest(vertices, asked)
+        weights = (asked * np.maximum(dot(normals, found_normals) - FACING, 1e-3))[:, None]
         sums = np.hstack([(found - vertices) * weights, weights])
         # The bone pulls too, or a spur that no vertex is nearest to would be cut off.
-        own = target.claims(vertices)
+        own, points, point_normals = target.claims(vertices, stride)
         direction = unit(normals[own] + point_normals)
         pulls = direction * dot(points - vertices[own], direction)[:, None]
         weights = np.maximum(dot(normals[own], point_normals) + FACING, 0)[:, None]
         sums += sum_rows(own, np.hstack([pulls * weights, weights]), len(vertices))
         sums = template.smooth(sums, steps)
-        vertices = _evened(template, vertices + sums[:, :3] / sums[:, 3:], start, normals)
-    vertices = target.nearest(vertices)[0]
-    vertices = _unfolded(template, _balanced(template, vertices, target))
-    vertices, back = _reaching(template, vertices, pose(bone.mesh.vertices))
-    there = lengths(target.nearest(vertices)[0] - vertices)
+        vertices = _evened(template, vertices + sums[:, :3] / (sums[:, 3:] + 1e-9), start, normals)
+    on_bone = target.nearest(vertices)[0]
+    vertices, back = _settled(template, on_bone, pose(bone.mesh.vertices))
+    # Most vertices have only left the bone along its normal, so how far is known already.
+    there = lengths(vertices - on_bone)
+    moved = there > 3 * there.mean()
+    there[moved] = lengths(target.nearest(vertices, moved)[0] - vertices)[moved]
     return pose.inverse()(vertices), Gap(there / pose.scale, back / pose.scale)
 
 
@@ -96,43 +104,39 @@ def _evened(template: Template, vertices: Floats, start: Floats, normals: Floats
     return vertices + slide - normals * dot(slide, normals)[:, None]
 
 
-def _balanced(template: Template, vertices: Floats, target: _Target) -> Floats:
-    """Share the error of flat triangles on a curved bone between their corners and middles."""
-    points = np.vstack(target.points)
-    corners, weights = Locator(Mesh(vertices, template.faces)).anchors(points)
-    gaps = points - np.einsum("nk,nkd->nd", weights, vertices[corners])
-    pulls = (weights[:, :, None] * gaps[:, None]).reshape(-1, 3)
-    support = np.bincount(corners.ravel(), weights.ravel(), len(vertices))
-    stay = len(points) / len(vertices)
-    return vertices + sum_rows(corners.ravel(), pulls, len(vertices)) / (support + stay)[:, None]
+def _settled(template: Template, vertices: Floats, points: Floats) -> tuple[Floats, Floats]:
+    """Move vertices that lie on the bone so that the triangles between them follow it too.
 
-
-def _reaching(template: Template, vertices: Floats, points: Floats) -> tuple[Floats, Floats]:
-    """Draw the triangles out to the sharp ridges that they cut. Give the points' distances too."""
+    Flat triangles cut inside a curved bone, so the error is first shared between their corners
+    and middles. They are then drawn out to the sharp ridges that they still cut. The distances
+    of the bone's `points` are returned too.
+    """
     mesh = Mesh(vertices, template.faces)
-    near = RIDGE_SHARE * np.sqrt(mesh.area_mm2 / len(vertices))
-    found, face = Locator(mesh).nearest(points)
-    for _ in range(3):
-        gaps = points - found
-        far = np.flatnonzero(lengths(gaps) > near)
+    ridge = RIDGE_SHARE * np.sqrt(mesh.area_mm2 / len(vertices))
+    corners, weights = Locator(mesh).anchors(points)
+    mixing = csr_array(
+        (weights.ravel(), corners.ravel(), np.arange(0, corners.size + 1, 3)),
+        shape=(len(points), len(vertices)),
+    )
+    support = mixing.sum(axis=0) + len(points) / len(vertices)
+    vertices = _unfolded(
+        template, vertices + mixing.T @ (points - mixing @ vertices) / support[:, None]
+    )
+    for attempt in range(RIDGE_ROUNDS + 1):
+        gaps = points - mixing @ vertices
+        away = lengths(gaps)
+        far = np.flatnonzero(away > ridge)
         if not len(far):
             break
-        corners = template.faces[face[far]].ravel()
-        weights = np.repeat(dot(gaps[far], gaps[far]), 3)[:, None]
-        sums = sum_rows(
-            corners,
-            np.hstack([np.repeat(gaps[far], 3, axis=0), np.ones_like(weights)]) * weights,
-            len(vertices),
-        )
-        drawn = _unfolded(template, vertices + 0.5 * sums[:, :3] / np.maximum(sums[:, 3:], 1e-12))
-        changed = (drawn != vertices).any(axis=1)[template.faces].any(axis=1)[face]
-        vertices = drawn
-        if not changed.any():
-            break
-        found[changed], face[changed] = Locator(Mesh(vertices, template.faces)).nearest(
-            points[changed]
-        )
-    return vertices, lengths(points - found)
+        if attempt == RIDGE_ROUNDS:
+            away[far] = Locator(Mesh(vertices, template.faces)).distances(points[far])
+        else:
+            pulls = np.column_stack([gaps[far], np.ones(len(far))]) * away[far, None] ** 2
+            sums = sum_rows(corners[far].ravel(), np.repeat(pulls, 3, axis=0), len(vertices))
+            vertices = _unfolded(
+                template, vertices + sums[:, :3] / np.maximum(2 * sums[:, 3:], 1e-12)
+            )
+    return vertices, away
 
 
 def _unfolded(template: Template, vertices: Floats) -> Floats:

@@ -81,12 +81,15 @@ class Warp:
             points, centres.points, width * self._size
         )
 
-    def onto(self, start: Floats, bone: Samples) -> Floats:
-        """Warp the vertices `start` onto a bone that is already posed on them."""
+    def onto(self, start: Floats, bone: Samples, *, rough: bool = False) -> Floats:
+        """Warp the vertices `start` onto a bone that is already posed on them.
+
+        A `rough` warp, which is enough for a first mean, leaves out the finest functions.
+        """
         corners = start[self.template.probe_corners]
         weights = np.zeros((self._basis.shape[1], 3), np.float32)
         size = self._size / self._n_pieces**0.5
-        for share, normal_weight, gap in ROUNDS:
+        for share, normal_weight, gap in ROUNDS[: 4 if rough else None]:
             used = round(share * len(weights))
             moved = self.template.probe(corners + self._at_corners @ weights)
             pairs = pair_up(moved, bone, normal_weight * size)
