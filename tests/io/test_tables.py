@@ -69,6 +69,7 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_columns(tmp_path):
         ("a,b\n1.234,2", 1.234),
         ("a;b\n1,234;2", 1.234),
         ("a;b\n1.234;2,5", 1234),
+        ("a;b\n1\N{NO-BREAK SPACE}103,125;2", 1103.125),
         ('a,b\n"1,234",2.5', 1234),
         ("a\tb\n1,234\t0,5", 1.234),
     ],

@@ -53,6 +53,7 @@ def test_files_beside_a_recording_are_used_and_named(scan):
         ("region = [1, 2, 3]", "left, top, right, bottom"),
         ("region = [0, 0, 99, 9]", "outside the picture"),
         ("socket_edge_px = [[1, 2]]", "two or more"),
+        ("upside_down = 1", "true or false"),
         ("format = 2", "Update limbscope"),
     ],
 )

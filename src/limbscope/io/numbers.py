@@ -8,17 +8,17 @@ from itertools import islice
 #: What spreadsheets and statistics programs write for no value.
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"})
 
-NUMBER_LIKE = re.compile(r"[-+−]?[.,]?\d[\d.,\s']*([eE][-+]?\d+)?")
+NUMBER_LIKE = re.compile(r"[-+−]?[.,]?\d[\d.,\s'\u2019]*([eE][-+]?\d+)?")
 #: 1,234 or 1.234: a fraction in one country, and over a thousand in another.
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_MARK = {
     mark: re.compile(
-        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} '’]\d{{3}})+)([{mark}]\d*)?([eE][+-]?\d+)?"  # noqa: RUF001
+        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group} '])\d{{3}}(\2\d{{3}})*)([{mark}]\d*)?([eE][+-]?\d+)?"
     )
     for mark, group in (".,", ",.")
 }
 _PLAIN_SIGNS = str.maketrans(
-    {"−": "-", "\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " "}
+    "−\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", "-'  "
 )
 
 
@@ -26,6 +26,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     """Find the decimal marks that some cell shows beyond doubt, as 0,5 and 12.25 do."""
     marks: set[str] = set()
     for cell in cells:
+        cell = cell if cell.isascii() else cell.translate(_PLAIN_SIGNS)
         for mark in ".,":
             news = mark not in marks and mark in cell and cell[-1].isdigit()
             if news and _WITH_MARK[mark].fullmatch(cell) and not _EITHER.fullmatch(cell):

@@ -34,6 +34,8 @@ class RecordingSettings:
         The face of the limb that the probe sits on.
     marker
         Where the picture's right-hand edge points; `left` and `right` are the wearer's.
+    upside_down
+        Whether the probe is at the bottom of the picture.
     socket_edge_px
         Two or more (x, y) points along the socket's inner wall.
     """
@@ -44,6 +46,7 @@ class RecordingSettings:
     side: str | None = None
     probe: str | None = None
     marker: str | None = None
+    upside_down: bool | None = None
     socket_edge_px: tuple[tuple[float, float], ...] | None = None
 
 
@@ -99,6 +102,12 @@ def _positive(value: Any) -> float:
     return float(value)
 
 
+def _switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(value)
+    return value
+
+
 def _spacing(value: Any) -> SpacingLike:
     if isinstance(value, list):
         x_mm, y_mm = map(_positive, value)
@@ -122,5 +131,6 @@ _FORMS: dict[str, tuple[Callable[[Any], object], str]] = {
     "mm_per_px": (_spacing, "a number above zero, or [x, y], with no quotes"),
     "fps": (_positive, "a number above zero, with no quotes"),
     "region": (_region, "[left, top, right, bottom] in pixels"),
+    "upside_down": (_switch, "true or false, with no quotes"),
     "socket_edge_px": (_line, "two or more different points, as [[x, y], [x, y]]"),
 }

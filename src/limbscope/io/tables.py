@@ -38,6 +38,8 @@ Row = tuple[int, list[str]]
 DELIMITERS = "\t;,|"
 #: How many lines of titles and notes may stand above the header.
 TITLE_LINES = 100
+#: The first rows settle the decimal mark, if any cell of theirs shows it.
+MARK_ROWS = 1000
 #: A spreadsheet runs a cell that begins with one of these as a formula.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -53,7 +55,7 @@ class Table:
 
     path: Path
     header: tuple[str, ...]
-    rows: Sequence[Row]
+    rows: Sequence[tuple[int, Sequence[str]]]
     #: The decimal mark for cells such as 1,234, or None where the file leaves it in doubt.
     decimal_mark: str | None = "."
 
@@ -85,15 +87,19 @@ class Table:
     def text(self, column: str | int, *, required: bool = False) -> list[str]:
         """Give a column's cells, with no spaces around them; if `required`, none may be empty."""
         place = self.place(column)
-        cells = [row[place] for _, row in self.rows]
+        cells = [_tidied(row[place]) for _, row in self.rows]
         if required and "" in cells:
             raise self.error(cells.index(""), f"{self.header[place]} is empty. Fill it in.")
         return cells
 
+    def row(self, row: int) -> list[str]:
+        """Give one row's cells."""
+        return [_tidied(cell) for cell in self.rows[row][1]]
+
     def numbers(self, column: str | int, *, required: bool = False) -> Floats:
         """Give a column as numbers, with NaN for an empty cell unless each is `required`."""
         cells, name = self.text(column), self.header[self.place(column)]
-        values = _plain_numbers(cells) if self.decimal_mark == "." else None
+        values = _plain_numbers(cells, self.decimal_mark)
         if values is None:
             values = np.empty(len(cells))
             for row, cell in enumerate(cells):
@@ -139,13 +145,16 @@ def table_of(frame: pd.DataFrame, name: str) -> Table:
     return _table(Path(name), [str(title) for title in frame.columns], rows, None)
 
 
-def _plain_numbers(cells: list[str]) -> Floats | None:
+def _plain_numbers(cells: list[str], mark: str | None) -> Floats | None:
     """Convert a column at once, if it needs no care."""
+    joined = "".join(cells)
+    if mark is None or "_" in joined or ("," if mark == "." else ".") in joined:
+        return None
     try:
-        values = np.array([cell or "nan" for cell in cells], dtype=np.float64)
+        values = np.array([cell.replace(",", ".") or "nan" for cell in cells], dtype=np.float64)
     except ValueError:
         return None
-    return None if np.isinf(values).any() or "_" in "".join(cells) else values
+    return None if np.isinf(values).any() else values
 
 
 def read_table(path: Path, required: Sequence[Required]) -> Table:
@@ -259,42 +268,53 @@ def _read_workbook(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
 
 
 def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: str | None) -> Table:
-    """Tidy the rows, and settle the decimal mark from their cells or else by `usual_mark`."""
-    header, width, kept = [name.strip() for name in header], len(header), []
-    for number, raw in rows:
-        cells = [cell.strip() for cell in raw]
-        if not any(cells) or cells == header:
-            continue
-        if any(cells[width:]):
-            raise InputError(
-                f"line {number} has {len(cells)} cells under a header of {width}. If it has "
-                "decimal commas or a name with a comma, put those cells in double quotes."
-            )
+    """Keep the rows of values; settle the decimal mark from their cells, or else by `usual_mark`."""
+    width, kept, commas = len(header), [], False
+    for number, cells in rows:
         joined = "".join(cells)
+        if not joined.strip() or cells == header:
+            continue
+        if len(cells) != width:
+            if "".join(cells[width:]).strip():
+                raise InputError(
+                    f"line {number} has {len(cells)} cells under a header of {width}. If it has "
+                    "decimal commas or a name with a comma, put those cells in double quotes."
+                )
+            cells += [""] * (width - len(cells))
         if "\n" in joined and sum(map(joined.partition("\n")[2].count, DELIMITERS)) >= width - 1:
             raise InputError(
                 f"a double quote is not closed on its line, and takes in rows up to line {number}. "
                 "Close or delete it."
             )
-        if "'" in joined:
-            cells = [_unguarded(cell) for cell in cells]
-        kept.append((number, cells + [""] * (width - len(cells))))
-        check_limit("rows or more", len(kept), MAX_ROWS, "Split it into smaller tables.")
-    with_commas = [cell for _, cells in kept for cell in cells if "," in cell]
+        commas = commas or ("," in joined and any(map(_has_number_comma, cells)))
+        # The garbage collector keeps searching lists, but soon leaves a tuple of text alone.
+        kept.append((number, tuple(cells)))
+        if len(kept) > MAX_ROWS:
+            check_limit("rows or more", len(kept), MAX_ROWS, "Split it into smaller tables.")
     mark: str | None = "."
-    if any(NUMBER_LIKE.fullmatch(cell) for cell in with_commas):
-        marks = decimal_marks(chain.from_iterable(cells for _, cells in kept))
+    if commas:
+        marks = _marks(kept[:MARK_ROWS]) or _marks(kept)
         mark = usual_mark if not marks else marks.pop() if len(marks) == 1 else None
-    return Table(path, tuple(map(_unguarded, header)), kept, mark)
+    return Table(path, tuple(map(_tidied, header)), kept, mark)
 
 
-def _unguarded(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and cell[1:].startswith(FORMULA_STARTS) else cell
+def _has_number_comma(cell: str) -> bool:
+    return "," in cell and bool(NUMBER_LIKE.fullmatch(cell.strip()))
+
+
+def _marks(rows: Sequence[tuple[int, Sequence[str]]]) -> set[str]:
+    return decimal_marks(cell.strip() for _, cells in rows for cell in cells)
+
+
+def _tidied(cell: str) -> str:
+    """Take off spaces, the NULs of fixed-width exports, and the apostrophe of `guarded`."""
+    cell = cell.strip().rstrip("\0")
+    return cell[1:] if cell[:1] == "'" and cell[1:].lstrip("'").startswith(FORMULA_STARTS) else cell
 
 
 def guarded(text: str) -> str:
     """Put an apostrophe, which `read_table` takes off, before text that looks like a formula."""
-    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+    return f"'{text}" if text.lstrip("'").startswith(FORMULA_STARTS) else text
 
 
 def write_table(path: Path, frame: pd.DataFrame | Mapping[str, Any]) -> None:

@@ -34,7 +34,7 @@ def read_sightings(path: Path, frame_numbers: dict[str, int] | None = None) -> S
     kinds = [cell.casefold() for cell in whole.text(0)[:3]]
     if "coords" not in kinds or "bodyparts" not in kinds[: kinds.index("coords")]:
         raise InputError("it lacks DeepLabCut's rows 'bodyparts' and 'coords'. Export it again.")
-    *name_rows, coords = (cells for _, cells in whole.rows[: kinds.index("coords") + 1])
+    *name_rows, coords = map(whole.row, range(kinds.index("coords") + 1))
     table = replace(whole, rows=whole.rows[len(name_rows) + 1 :])
     n_index = next((i for i, coord in enumerate(coords) if i and coord), len(coords))
     if len(name_rows) > 1 and len(set(name_rows[0][n_index:])) == 1:
@@ -45,8 +45,8 @@ def read_sightings(path: Path, frame_numbers: dict[str, int] | None = None) -> S
             columns.setdefault(".".join(row[i] for row in name_rows), {})[coords[i].casefold()] = i
 
     places = []
-    for row, (_, cells) in enumerate(table.rows):
-        picture = PureWindowsPath(*cells[:n_index])
+    for row, parts in enumerate(zip(*map(table.text, range(n_index)), strict=True)):
+        picture = PureWindowsPath(*parts)
         if not (digits := re.findall(r"\d{1,12}", picture.stem)):
             raise table.error(row, f"'{picture.name}' has no frame number, as img012.png has.")
         frame = (frame_numbers or {}).get(folded(picture.name), int(digits[-1]))
