@@ -1,17 +1,34 @@
 from .core.errors import InputError as InputError
 from .core.labels import Label as Label
+from .core.mesh import Mesh as Mesh
 from .core.picture import Box as Box
 from .core.picture import PixelSpacing as PixelSpacing
+from .core.points import NamedPoints as NamedPoints
 from .core.recording import Recording as Recording
+from .io.labels import read_labels as read_labels
+from .io.labels import write_deeplabcut as write_deeplabcut
+from .io.points import read_points as read_points
 from .io.recordings import open_recording as open_recording
+from .io.signals import read_signal as read_signal
 from .jobs.compare import compare as compare
+from .jobs.cycles import CycleOptions as CycleOptions
+from .jobs.cycles import EventSource as EventSource
 from .jobs.cycles import analyse_cycles as analyse_cycles
+from .jobs.demo import run_demo as run_demo
 from .jobs.info import describe as describe
 from .jobs.landmark import track_landmarks as track_landmarks
+from .jobs.muscle import MuscleResult as MuscleResult
 from .jobs.muscle import measure_muscle as measure_muscle
+from .jobs.muscle import measure_muscle_files as measure_muscle_files
+from .jobs.muscle_tendon import MuscleTendon as MuscleTendon
 from .jobs.output import Output as Output
+from .jobs.shape import BoneModel as BoneModel
+from .jobs.shape import FittedBone as FittedBone
 from .jobs.shape import build_shape_model as build_shape_model
 from .jobs.shape import load_shape_model as load_shape_model
-from .jobs.shape_validation import validate_shape_model as validate_shape_model
+from .landmark.anatomy import Placement as Placement
+from .landmark.result import LandmarkResult as LandmarkResult
+from .landmark.track import Track as Track
+from .muscle.paper.settings import DistortionSettings as DistortionSettings
 
 __version__: str

@@ -1,6 +1,6 @@
-"""Remake the network that tells which layer of a scan is the muscle.
+"""Remake the networks that tell which layer of a scan is the muscle.
 
-    python training/muscle_layers DATA/muscle/masks src/limbscope/muscle/models/layers.onnx
+    python training/muscle_layers DATA/muscle/masks src/limbscope/muscle/models
 
 Pictures named in the folder's `test.csv` are never opened.
 """
@@ -17,7 +17,7 @@ from painted import muscle_scene, other_scene
 from scenes import Scene, allowed_names, edges_of, load, traced_scenes
 
 from examples import UNKNOWN, example, rearranged
-from limbscope.muscle.layers import BLOCK, CELL, Layer, standardise
+from limbscope.muscle.layers import BLOCK, CELL, COMMITTEE, Layer, standardise
 
 BATCH = 12
 SHAPES = ((160, 160), (192, 160), (224, 160), (256, 192), (192, 224))
@@ -51,10 +51,10 @@ def self_labelled(network: LayerNetwork, folder: Path, names: list[str]) -> list
     return scenes
 
 
-def train(folder: Path, steps: int, *, bfloat16: bool) -> LayerNetwork:
-    """Train from a fixed seed."""
-    rng = np.random.default_rng(0)
-    torch.manual_seed(0)
+def train(folder: Path, steps: int, seed: int, *, bfloat16: bool) -> LayerNetwork:
+    """Train one network."""
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
     names, _ = allowed_names(folder)
     traced = traced_scenes(folder, names)
     public = list(traced.values())
@@ -105,25 +105,25 @@ def train(folder: Path, steps: int, *, bfloat16: bool) -> LayerNetwork:
 
 
 def main() -> None:
-    """Train, and write the ONNX file."""
+    """Train each network of the committee from its own seed, and write its ONNX file."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("masks", type=Path)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--steps", type=int, default=24000)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--bfloat16", action="store_true", help="faster where the CPU has it")
     options = parser.parse_args()
-    network = train(options.masks, options.steps, bfloat16=options.bfloat16)
-    torch.onnx.export(
-        torch.nn.Sequential(network, torch.nn.Softmax(1)).eval(),
-        torch.zeros(2, 1, *SHAPES[0]),
-        options.model,
-        input_names=["scan"],
-        output_names=["layers"],
-        dynamic_axes={
-            name: {0: "batch", 2: f"{name}_y", 3: f"{name}_x"} for name in ("scan", "layers")
-        },
-        dynamo=False,
-    )
+    axes = {name: {0: "batch", 2: f"{name}_y", 3: f"{name}_x"} for name in ("scan", "layers")}
+    for seed, name in enumerate(COMMITTEE):
+        network = train(options.masks, options.steps, seed, bfloat16=options.bfloat16)
+        torch.onnx.export(
+            torch.nn.Sequential(network, torch.nn.Softmax(1)).eval(),
+            torch.zeros(2, 1, *SHAPES[0]),
+            options.models / name,
+            input_names=["scan"],
+            output_names=["layers"],
+            dynamic_axes=axes,
+            dynamo=False,
+        )
 
 
 if __name__ == "__main__":

@@ -126,7 +126,7 @@ def muscle_scene(rng: Generator) -> Scene:
 
 
 def _add_clutter(rng: Generator, echo: Floats, lines: Floats) -> None:
-    """Put vessels and short bright septa inside the muscle, and echoes of the skin at its top."""
+    """Put vessels and bright septa inside the muscle, and echoes of the skin at its top."""
     height, width = echo.shape
     rows, columns = np.arange(height, dtype="f4")[:, None], np.arange(width)
     for _ in range(rng.poisson(0.7)):
@@ -138,6 +138,13 @@ def _add_clutter(rng: Generator, echo: Floats, lines: Floats) -> None:
         echo += rng.uniform(0.3, 1) * reach * _ridge(rows, path, half)
         if rng.random() < 0.4:
             echo *= 1 - 0.9 * reach * _ridge(rows, path, half * 0.6)
+    for line, inwards in zip(lines, (1, -1), strict=True):
+        if rng.random() < 0.25:
+            # A bright fascicle that peels away from an aponeurosis is no part of it.
+            run = (columns - rng.integers(width)) * rng.choice([-1, 1])
+            path = line + inwards * np.maximum(run, 0) * rng.uniform(0.12, 0.35)
+            reach = (run > 0) * np.exp(-((run / (rng.uniform(8, 25) * PX_PER_MM)) ** 2))
+            echo += rng.uniform(0.4, 1.1) * reach * _ridge(rows, path, rng.uniform(1, 2.5))
     if rng.random() < 0.3:
         haze = _ridge(rows, lines[0], rng.uniform(2, 7) * PX_PER_MM)
         echo += rng.uniform(0.1, 0.4) * haze * np.exp(0.4 * noise(rng, echo.shape, 8, 0.6))

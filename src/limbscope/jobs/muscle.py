@@ -21,7 +21,7 @@ from limbscope.jobs.inputs import Inputs, LabelsLike, gather
 from limbscope.jobs.muscle_tendon import MuscleTendon, series_elastic_length
 from limbscope.jobs.output import Destination, Output
 from limbscope.muscle.corrections import POINTS
-from limbscope.muscle.measure import Columns, Measurement, Method, measure
+from limbscope.muscle.measure import Columns, Measurement, Measurer, Method
 from limbscope.muscle.paper.settings import DistortionSettings
 from limbscope.report.section import Section
 
@@ -141,16 +141,10 @@ def measure_muscle(
             notes.append(f"The labels of muscle {unused[0]} were not used: see --muscle.")
         span = _span(info, frames, times_s)
         lengths_mm = muscle_tendon.lengths_mm(info, span) if muscle_tendon else None
-        measurement = measure(
-            inputs.recording,
-            ours,
-            method=method,
-            muscles=numbers,
-            span=span,
-            region=inputs.region,
-            settings=distortion,
-            progress=progress,
+        measurer = Measurer(
+            inputs.recording, method=method, span=span, region=inputs.region, settings=distortion
         )
+        measurement = measurer.measure(ours, numbers, progress)
     settings: dict[str, object] = {
         "method": method,
         "muscles": numbers,

@@ -33,7 +33,10 @@ def gather_evidence(
 def track_automatically(
     clip: Clip, evidence: Evidence, drawn: Drawn, progress: Progress, roof: Floats | None = None
 ) -> Track:
-    """Choose the pair at every look, follow it again where that is a change, and solve."""
+    """Choose the pair at every look, follow it again where that is a change, and solve.
+
+    `evidence` is left as it is.
+    """
     breaks = find_breaks(evidence, clip.clock_s)
     looks = np.array(sorted(evidence.looks), int)
     support: dict[int, float] = {}
@@ -58,9 +61,12 @@ def track_automatically(
             if apart_mm(pair, evidence.looks[frame].followed).max() > JUMP_MM / 2:
                 changed.append((range(frame, stop), pair))
 
+    evidence = evidence.copy() if changed else evidence
     for frames_again, pair in counted(changed, "Correcting the pair", len(changed), progress):
         _follow_again(clip, evidence, frames_again, pair)
-    return solve(evidence, breaks, support, clip.clock_s, clip.view.width)
+    track = solve(evidence, breaks, support, clip.clock_s, clip.view.width)
+    correct(track, drawn, clip.clock_s, clip.view.width)
+    return track
 
 
 def track_each_alone(clip: Clip, evidence: Evidence, drawn: Drawn) -> Track:

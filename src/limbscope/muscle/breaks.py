@@ -11,10 +11,14 @@ from limbscope.muscle.evidence import (
     JOLT_CHANGE,
     JOLT_RATIO,
     LOST_STRAY_MM,
-    REPEAT_CHANGE,
+    SAME_CHANGE,
     Evidence,
 )
 
+#: Compression makes a repeated picture differ by up to this share of its spread. So does a
+#: muscle at rest; but it comes to rest gently, while a freeze starts or ends with a step.
+REPEAT_CHANGE = 0.015
+ABRUPT_CHANGE, ABRUPT_RATIO = 0.03, 6.0
 #: Scanners repeat frames to fill a video's rate, but not for longer than this.
 LONGEST_REPEAT_S = 0.25
 #: A shorter run of repeats than this, or one of under three frames, loses no movement to speak of.
@@ -46,7 +50,7 @@ def find_breaks(evidence: Evidence, clock_s: Floats) -> Breaks:
     blank = evidence.blank
     follows = np.append(False, ~blank[:-1]) & ~blank
     repeated = follows & (evidence.change < REPEAT_CHANGE)
-    frozen = _frozen(repeated, clock_s)
+    frozen = _frozen(repeated, np.where(follows, evidence.change, 0), clock_s)
 
     steps = np.flatnonzero(follows & ~repeated)
     change, travel = evidence.change[steps], evidence.travel_mm[steps]
@@ -73,12 +77,15 @@ def _around(values: Floats) -> Floats:
     return np.sort(windows, 1)[:, -2]
 
 
-def _frozen(repeated: Bools, clock_s: Floats) -> Bools:
+def _frozen(repeated: Bools, change: Floats, clock_s: Floats) -> Bools:
     frozen = np.zeros_like(repeated)
     # How many times this recording usually shows each picture.
     usual = np.median(np.diff(np.flatnonzero(np.append(~repeated, True))))
     for start, stop in stretches(repeated):
         lasted_s = clock_s[stop - 1] - clock_s[start - 1]
         unusual = stop - start > 2 * usual and lasted_s >= SHORTEST_FREEZE_S
-        frozen[start:stop] = unusual or lasted_s > LONGEST_REPEAT_S
+        inside, ends = np.median(change[start:stop]), change[start - 1 : stop + 1].max()
+        abrupt = ends > max(ABRUPT_CHANGE, ABRUPT_RATIO * inside)
+        long = lasted_s > LONGEST_REPEAT_S
+        frozen[start:stop] = (abrupt and (unusual or long)) or (long and inside < SAME_CHANGE)
     return frozen

@@ -25,8 +25,9 @@ PACING_HZ = 30
 CHUNK_FRAMES = 64
 #: While the picture is blank, the field is looked for in every so many frames.
 SEARCH_STRIDE = 10
-#: The field is checked in this many frames. One that differs by this share is measured again.
-SAMPLES, FIELD_CHANGE = 3, 0.25
+#: The field is checked in this many frames. If a side has moved by this share of its width,
+#: the recording is measured again.
+SAMPLES, FIELD_CHANGE = 3, 0.15
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,11 @@ class Clip:
             return None
         field, picture = sized[len(sized) // 2]
         usual = _single_panel(replace(self, field=field), picture)
-        change = abs(np.log(usual.field.mask.sum() / self.field.mask.sum()))
-        return usual if change > FIELD_CHANGE else None
+        new, old = usual.field.box, self.field.box
+        # The bottom comes and goes with the gain, and matters only if much was missing.
+        moved = max(abs(new.left - old.left), abs(new.right - old.right), abs(new.top - old.top))
+        missed = (new.bottom - old.bottom) / 2
+        return usual if max(moved, missed) > FIELD_CHANGE * old.width else None
 
 
 def open_clip(

@@ -4,6 +4,7 @@ A curve is an array whose last axis has those depths, in rows of the view. A pai
 shape (..., 2, stations): the superficial edge, then the deep one.
 """
 
+import cv2
 import numpy as np
 
 from limbscope.core.arrays import Floats
@@ -70,6 +71,7 @@ def fit(x: Floats, y: Floats, weights: Floats, width: int, inwards: int, stray: 
     trust = weights
     for _ in range(4):
         weighted = design.T * (trust / trust.sum())
-        curve = np.linalg.solve(weighted @ design + STIFFNESS[inwards] * _BENDING, weighted @ y)
+        normal = weighted @ design + STIFFNESS[inwards] * _BENDING
+        curve = cv2.solve(normal, weighted @ y[:, None])[1].ravel()
         trust = weights / (1 + ((design @ curve - y) / stray) ** 2)
     return curve

@@ -24,27 +24,29 @@ DETECT_EVERY_S, DETECT_EVERY_STRAIN = 0.1, 0.05
 LOOK_EVERY_S, LOOK_EVERY_STRAIN = 0.6, 0.6
 #: A field whose grey levels vary less than this holds no echoes.
 BLANK_GREY = 1.0
-#: A frame that differs from the last by less than this share of its spread is a repeat.
-REPEAT_CHANGE = 0.012
+#: A frame that differs from the last by less than this share of its spread is the same picture.
+SAME_CHANGE = 0.001
 #: A change of this share, and this many times the recent ones, may be a cut.
 JOLT_CHANGE, JOLT_RATIO = 0.12, 2.2
 #: Flow whose points stray further than this from one motion has not followed the tissue.
 UNSURE_STRAY_MM, LOST_STRAY_MM = 0.25, 0.8
 #: An edge whose strength changes by this factor may be another edge, or gone.
 FADE_RATIO = 2.0
-SATURATED_GREY = 252
+#: Aponeuroses and skin make up less than this share of the picture down to the muscle's foot.
+#: Where more is white, the tissue beside them is too, and their edges cannot be seen.
+SATURATED_GREY, SATURATED_SHARE = 250, 0.1
 #: How much is left in view above a lower muscle: its own aponeurosis, and a stand-in for fat.
 ROOF_MM = 2.5
 
 
 @dataclass(frozen=True, slots=True)
 class Detection:
-    """One frame's edges, their strengths, the band's texture, and how much of it is white."""
+    """One frame's edges, their strengths, the band's texture, and whether white hides them."""
 
     pair: Floats
     strengths: Floats
     texture: Texture | None
-    saturated: float
+    saturated: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,10 @@ class Evidence:
         unknown = np.full(count, UNKNOWN_STEP.stray_mm)
         motion = np.zeros((count, 2, 3))
         return cls(np.ones(count, bool), np.ones(count), motion, unknown, np.zeros(count))
+
+    def copy(self) -> "Evidence":
+        """Give evidence that can be gathered again in part without changing this."""
+        return Evidence(**{name: value.copy() for name, value in vars(self).items()})
 
 
 @dataclass
@@ -135,9 +141,8 @@ class Follower:
             return
         change = cv2.norm(picture, before, cv2.NORM_L1) / picture.size / spread
         evidence.change[frame] = change
-        if change < REPEAT_CHANGE and not self._alone:
+        if change < SAME_CHANGE and not self._alone:
             evidence.stray_mm[frame] = 0
-            self._before = picture
             return
 
         step = measure_step(self._clean(before), self._clean(picture), self._points)
@@ -201,8 +206,10 @@ class Follower:
     ) -> None:
         """Start afresh from `pair`. Only marks between its curves need painting over."""
         marks = find_marks(crop, self._view) if self._guided else marks
-        rows = slice(max(0, int(pair[0].min())), max(0, int(pair[1].max())))
-        self._marks = marks if marks is not None and marks[rows].any() else None
+        if marks is not None:
+            rows = np.arange(len(marks))[:, None]
+            marks = marks & (rows > pair[0].min()) & (rows < pair[1].max())
+        self._marks = marks if marks is not None and marks.any() else None
         self._pair = pair
         self._strengths = self._detect(frame, picture).strengths
 
@@ -215,11 +222,11 @@ class Follower:
         self._pair = pair = np.array([curve for curve, _ in edges])
         self._points = grid_points(pair, mask)
         self._detected = _Since(self._clock_s[frame])
-        rows = picture[max(0, int(pair[0].mean())) : max(0, int(pair[1].mean()))]
+        above = picture[: max(1, int(pair[1].mean()))]
         detection = self._evidence.detections[frame] = Detection(
             pair,
             np.array([strength for _, strength in edges]) + 1e-3,
             measure_texture(pixels, mask, pair),
-            np.count_nonzero(rows >= SATURATED_GREY) / max(rows.size, 1),
+            np.count_nonzero(above >= SATURATED_GREY) > SATURATED_SHARE * above.size,
         )
         return detection

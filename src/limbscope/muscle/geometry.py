@@ -33,6 +33,7 @@ def angle_between_deg(a: Floats, b: Floats) -> Floats:
     return np.degrees(np.arctan2(np.abs(cross(a, b)), np.abs((a * b).sum(-1))))
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def architecture(
     track: Track, view: View, spacing: PixelSpacing
 ) -> tuple[dict[str, Floats], Bools]:
@@ -52,14 +53,15 @@ def architecture(
     lines_px = view.to_file(np.concatenate([chords, fascicle[:, None]], 1))
     spans_mm = (lines_px[:, :, 1] - lines_px[:, :, 0]) * spacing.xy
     cell_mm = (view.to_file(np.ones(2)) - view.to_file(np.zeros(2))) * spacing.xy
-    depth_mm = np.diff(track.pair[:, :, curves.MIDDLE])[:, 0] * cell_mm[1]
+    row_across_mm = cell_mm[1] * spans_mm[:, 0, 0] / np.hypot(*spans_mm[:, 0].T)
     across = np.clip(fascicle[..., 0], -0.5, width - 0.5)
     columns = {
         "fascicle_length_mm": np.hypot(*spans_mm[:, 2].T),
         "pennation_deg": angle_between_deg(spans_mm[:, 2], spans_mm[:, 1]),
-        "thickness_mm": depth_mm * spans_mm[:, 0, 0] / np.hypot(*spans_mm[:, 0].T),
+        "thickness_mm": np.diff(chords[..., 1].mean(2))[:, 0] * row_across_mm,
         "superficial_pennation_deg": angle_between_deg(spans_mm[:, 2], spans_mm[:, 0]),
         "curved_fascicle_length_mm": np.where(sound, _curved_length(track, width, cell_mm), np.nan),
+        "curved_thickness_mm": np.diff(track.pair[:, :, curves.MIDDLE])[:, 0] * row_across_mm,
         "fascicle_outside_pct": 100
         * (1 - np.ptp(across, axis=1) / np.ptp(fascicle[..., 0], axis=1)),
     }
@@ -70,37 +72,33 @@ def architecture(
 
 
 def _curved_length(track: Track, width: int, cell_mm: Floats) -> Floats:
-    """Walk a parabola from the band's centre to each curved aponeurosis.
+    """Walk an arc from the band's centre to each curved aponeurosis.
 
     Beyond the field nothing is known of either's curvature, so the fascicle goes straight on,
-    and the aponeuroses go on along their chords.
+    and the aponeuroses go on along their chords. NaN where the arc never arrives.
     """
-    half = (width - 1) / 2
-    centre = track.fascicle(width)[0][:, 1]
-    slope = np.tan(np.radians(track.angle_deg))
+    half, rows = (width - 1) / 2, np.arange(len(track.shift))
+    start, turning = np.radians([track.angle_deg + track.arc[:, 0], track.arc[:, 1]])
     chords = curves.chords(track.pair, width)
     tilts = np.diff(chords[..., 1])[..., 0] / np.diff(chords[..., 0])[..., 0]
-    length, rows = np.zeros(len(slope)), np.arange(len(slope))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for side in (0, 1):
-            edge, tilt = track.pair[:, side], tilts[:, side]
-            before = edge[:, curves.MIDDLE] - centre
-            stride = np.nan_to_num(2 * before / (slope - tilt) / ARC_STEPS, posinf=0, neginf=0)
-            y, arrived = centre, np.zeros(len(slope), bool)
-            for step in range(1, ARC_STEPS + 1):
-                rise = stride * (slope + track.bend * np.clip((step - 0.5) * stride, -half, half))
-                x, y = step * stride, y + rise
-                seen = np.clip(x, -half, half)
-                place = (seen / half + 1) * curves.MIDDLE
-                station = np.minimum(place.astype(int), curves.STATIONS - 2)
-                left, right = edge[rows, station], edge[rows, station + 1]
-                gap = left + (right - left) * (place - station) + tilt * (x - seen) - y
-                share = np.where(gap * before <= 0, before / (before - gap), 1)
-                walked = share * np.hypot(stride * cell_mm[0], rise * cell_mm[1])
-                length += np.where(arrived, 0, walked)
-                arrived |= gap * before <= 0
-                before = gap
-            length[~arrived] = np.nan
+    length = np.zeros(len(rows))
+    for edge, tilt in zip(np.moveaxis(track.pair, 1, 0), tilts.T, strict=True):
+        x, y, heading = np.zeros(len(rows)), track.fascicle(width)[0][:, 1], start
+        gap, arrived = edge[:, curves.MIDDLE] - y, np.zeros(len(rows), bool)
+        stride = 2 * gap / (np.sin(start) - tilt * np.cos(start)) / ARC_STEPS
+        for _ in range(ARC_STEPS):
+            turn = turning * stride * (np.abs(x) < half)
+            right, down = stride * np.cos(heading + turn / 2), stride * np.sin(heading + turn / 2)
+            x, y, heading, before = x + right, y + down, heading + turn, gap
+            seen = np.clip(np.nan_to_num(x), -half, half)
+            place = (seen / half + 1) * curves.MIDDLE
+            station = np.minimum(place.astype(int), curves.STATIONS - 2)
+            near, far = edge[rows, station], edge[rows, station + 1]
+            gap = near + (far - near) * (place - station) + tilt * (x - seen) - y
+            share = np.where(gap * before <= 0, before / (before - gap), 1)
+            length += np.where(arrived, 0, share * np.hypot(right * cell_mm[0], down * cell_mm[1]))
+            arrived |= gap * before <= 0
+        length[~arrived] = np.nan
     return length
 
 

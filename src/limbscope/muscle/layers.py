@@ -1,7 +1,7 @@
-"""Which layer of tissue each part of a scan is, by a small network.
+"""Which layer of tissue each part of a scan is, by a committee of small networks.
 
-The network only says which two lines bound the muscle. Their places are then measured
-from the picture itself. `training/muscle_layers` remakes it.
+They only say which two lines bound the muscle. Their places are then measured
+from the picture itself. `training/muscle_layers` remakes them.
 """
 
 from enum import IntEnum
@@ -14,7 +14,9 @@ import numpy as np
 
 from limbscope.core.arrays import Bools, Floats, Image
 
-#: The size of a pixel of the network's input.
+#: Trained alike from different seeds. One alone is sure of itself even when it is wrong.
+COMMITTEE = ("layers_0.onnx", "layers_1.onnx", "layers_2.onnx")
+#: The size of a pixel of a network's input.
 PIXEL_MM = 0.25
 #: One cell of its output covers this many (rows, columns) of the input.
 CELL = (2, 4)
@@ -52,7 +54,7 @@ def classify(picture: Image, mask: Bools) -> Floats:
     batch = np.zeros((2, 1, height - height % -BLOCK[0], width + spare), np.float32)
     batch[0, 0, :height, spare // 2 : spare // 2 + width] = standardise(picture, mask)
     batch[1] = batch[0, :, :, ::-1]
-    plain, mirrored = _session().run(None, {"scan": batch})[0]
+    plain, mirrored = np.mean([net.run(None, {"scan": batch})[0] for net in _networks()], 0)
     votes: Floats = (plain + mirrored[:, :, ::-1]) / 2
     return votes[:, : height // CELL[0]]
 
@@ -65,10 +67,10 @@ def cell_centres(width: int, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
 
 
 @cache
-def _session() -> Any:
+def _networks() -> list[Any]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    model = files("limbscope.muscle").joinpath("models/layers.onnx").read_bytes()
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    models = [(files("limbscope.muscle") / "models" / name).read_bytes() for name in COMMITTEE]
+    return [onnxruntime.InferenceSession(m, options, ["CPUExecutionProvider"]) for m in models]

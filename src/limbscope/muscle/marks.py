@@ -13,6 +13,7 @@ STROKE_PX = 7
 LEAST_STEP_GREY, STEP_OVER_ECHOES = 36, 2.6
 #: Across a seam, columns agree less than this share of how well they usually do.
 SEAM_AGREEMENT = 0.35
+NOISE_AGREEMENT = 0.12
 
 
 def find_marks(crop: Grey, view: View) -> Bools | None:
@@ -22,6 +23,9 @@ def find_marks(crop: Grey, view: View) -> Bools | None:
     least = max(LEAST_STEP_GREY, STEP_OVER_ECHOES * np.searchsorted(counts, 0.97 * counts[-1]))
     raised = cv2.morphologyEx(crop, cv2.MORPH_TOPHAT, np.ones((STROKE_PX, STROKE_PX), np.uint8))
     edges = (cv2.min(step, raised) > least).view(np.uint8)
+    # The field's own border is a step too.
+    inner = cv2.erode(view.mask.view(np.uint8), np.ones((9, 9), np.uint8), borderValue=(0,))
+    edges &= cv2.resize(inner, crop.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     if cv2.countNonZero(edges) < 2 * STROKE_PX:
         return None
     # A shallow stroke has an edge across the beam only at each of its stair steps.
@@ -32,10 +36,12 @@ def find_marks(crop: Grey, view: View) -> Bools | None:
 
 def painted_over(picture: Grey, marks: Bools) -> Grey:
     """Fill the marks with the tissue around them."""
-    clear = (~marks).astype(np.float32)
-    sums = cv2.GaussianBlur(cv2.merge([picture * clear, clear]), (0, 0), 0.6 * PX_PER_MM)
-    filled = picture.copy()
-    filled[marks] = sums[marks, 0] / (sums[marks, 1] + 1e-6)
+    left, top, width, height = cv2.boundingRect(marks.view(np.uint8))
+    near = np.s_[max(0, top - 8) : top + height + 8, max(0, left - 8) : left + width + 8]
+    covered, filled = marks[near], picture.copy()
+    clear = (~covered).astype(np.float32)
+    sums = cv2.GaussianBlur(cv2.merge([picture[near] * clear, clear]), (0, 0), 0.6 * PX_PER_MM)
+    filled[near][covered] = sums[covered, 0] / (sums[covered, 1] + 1e-6)
     return filled
 
 
@@ -53,8 +59,9 @@ def find_seam(picture: Grey, mask: Bools) -> int | None:
 
     def agreement(reach: int) -> Image:
         across = (layers[:, middle - reach] * layers[:, middle + reach - 1]).sum(0)
-        relative: Image = across / max(float(np.median(across)), 0.05)
-        return relative
+        usual = np.median(across)
+        # In noise no two columns agree, which says nothing of a seam.
+        return across / usual if usual > NOISE_AGREEMENT else np.ones_like(across)
 
     # A line drawn down the picture spoils one of the two comparisons; a seam spoils both.
     near, far = agreement(1), agreement(3)

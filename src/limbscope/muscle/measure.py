@@ -18,9 +18,10 @@ from limbscope.imaging.field import ScanField
 from limbscope.muscle import curves
 from limbscope.muscle.automatic import gather_evidence, track_automatically, track_each_alone
 from limbscope.muscle.clip import Clip, open_clip
-from limbscope.muscle.corrections import correct, drawn_lines
+from limbscope.muscle.corrections import drawn_lines
+from limbscope.muscle.evidence import Evidence
 from limbscope.muscle.geometry import architecture, velocity
-from limbscope.muscle.paper.followers import Distortion, Tracking
+from limbscope.muscle.paper.followers import Distortion, LineFollower, Tracking
 from limbscope.muscle.paper.run import follow_lines
 from limbscope.muscle.paper.settings import DistortionSettings
 from limbscope.muscle.track import Track
@@ -28,6 +29,7 @@ from limbscope.muscle.track import Track
 Method = Literal["auto", "distortion", "tracking", "detection"]
 Columns = dict[str, NDArray[Any]]
 
+FOLLOWERS: dict[str, type[LineFollower]] = {"distortion": Distortion, "tracking": Tracking}
 #: What the muscles of a child's or an adult's leg can have.
 PLAUSIBLE = {"thickness_mm": (3, 70), "fascicle_length_mm": (10, 250), "pennation_deg": (2, 75)}
 #: A flag multiplies a row's confidence by this, so that flagged rows rank below the others.
@@ -46,78 +48,97 @@ class Measurement:
     edges_px: Floats
 
 
-def measure(
-    recording: Recording,
-    labels: Sequence[Label] = (),
-    *,
-    method: Method = "auto",
-    muscles: Sequence[int] = (1,),
-    span: range | None = None,
-    region: Box | None = None,
-    settings: DistortionSettings | None = None,
-    progress: Progress = silent,
-) -> Measurement:
-    """Measure the given `muscles`, numbered from 1 at the top, in the frames of `span` (all)."""
-    info = recording.info
-    if info.spacing is None:
-        raise InputError(
-            "it states no pixel size, so lengths cannot be given in millimetres. Divide the depth "
-            "between two marks of the scale by their distance in pixels, and pass --mm-per-px."
-        )
-    span = span or range(info.n_frames)
-    if clip := open_clip(recording, span, info.spacing, region):
-        clip, tracks = _tracks(clip, labels, method, muscles, region, settings, progress)
-        field = clip.field
-    else:
+class Measurer:
+    """Measures one recording. The pass over its frames is kept, so new labels cost little.
+
+    Parameters
+    ----------
+    span
+        The frames to measure; all by default.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        *,
+        method: Method = "auto",
+        span: range | None = None,
+        region: Box | None = None,
+        settings: DistortionSettings | None = None,
+    ) -> None:
+        info = recording.info
+        if info.spacing is None:
+            raise InputError(
+                "it states no pixel size, so lengths cannot be given in millimetres. Divide the "
+                "depth between two marks of the scale by their distance in pixels, and pass "
+                "--mm-per-px."
+            )
+        self._method, self._region = method, region
+        self._settings = settings or DistortionSettings()
+        span = span or range(info.n_frames)
+        clip = open_clip(recording, span, info.spacing, region)
+        self._blank = clip is None
         # With no scan there is nothing to place, so any grid will do for the empty rows.
-        clip = Clip(recording, span, info.spacing, ScanField.filling(Box(0, 0, 64, 64)))
-        field, tracks = None, [Track.unmeasured(len(span)) for _ in muscles]
-        for track in tracks:
-            track.flags["blank"][:] = True
+        self._clip = clip or Clip(recording, span, info.spacing, ScanField.filling(Box(0, 0, 9, 9)))
+        self._gathered: dict[int, tuple[Floats | None, Evidence]] = {}
 
-    tables = [_columns(track, number, clip) for track, number in zip(tracks, muscles, strict=True)]
-    columns = {name: np.stack([t[name] for t in tables], 1).ravel() for name in tables[0]}
-    depths = np.stack([track.pair for track in tracks], 1).reshape(-1, 2, curves.STATIONS)
-    edges = np.stack([np.broadcast_to(curves.stations(clip.view.width), depths.shape), depths], -1)
-    return Measurement(columns, field, clip.view.to_file(edges).astype(np.float32))
-
-
-def _tracks(
-    clip: Clip,
-    labels: Sequence[Label],
-    method: Method,
-    muscles: Sequence[int],
-    region: Box | None,
-    settings: DistortionSettings | None,
-    progress: Progress,
-) -> tuple[Clip, list[Track]]:
-    """Work down from the top: each muscle is looked for under the one above it."""
-    drawn_lines(labels, clip.view, clip.span, 1)  # A fault in them should not wait for the pass.
-    alone = method == "detection"
-    evidence = gather_evidence(clip, progress, alone=alone)
-    if better := clip.reconsidered(region):
-        clip, evidence = better, gather_evidence(better, progress, alone=alone)
-
-    tracks, roof = {}, None
-    for number in range(1, max(muscles) + 1):
-        if roof is not None:
-            evidence = gather_evidence(clip, progress, roof, alone=alone)
-        drawn = drawn_lines(labels, clip.view, clip.span, number)
-        if alone:
-            track = track_each_alone(clip, evidence, drawn)
+    def measure(
+        self,
+        labels: Sequence[Label] = (),
+        muscles: Sequence[int] = (1,),
+        progress: Progress = silent,
+    ) -> Measurement:
+        """Measure the given `muscles`, numbered from 1 at the top."""
+        if self._blank:
+            tracks = [Track.unmeasured(len(self._clip.span)) for _ in muscles]
+            for track in tracks:
+                track.flags["blank"][:] = True
         else:
-            track = track_automatically(clip, evidence, drawn, progress, roof)
-            correct(track, drawn, clip.clock_s, clip.view.width)
-        if number > 1:
-            _inherit_doubts(track, tracks[number - 1])
-        roof = track.pair[:, 1]
-        if method in ("distortion", "tracking") and number in muscles:
-            follower = Distortion if method == "distortion" else Tracking
-            labelled = {frame for frames in drawn.values() for frame in frames}
-            chosen = settings or DistortionSettings()
-            track = follow_lines(follower, clip, track, labelled, chosen, progress)
-        tracks[number] = track
-    return clip, [tracks[number] for number in muscles]
+            tracks = self._tracks(labels, muscles, progress)
+        clip = self._clip
+        tables = [_columns(track, n, clip) for track, n in zip(tracks, muscles, strict=True)]
+        columns = {name: np.stack([t[name] for t in tables], 1).ravel() for name in tables[0]}
+        y = np.stack([track.pair for track in tracks], 1).reshape(-1, 2, curves.STATIONS)
+        edges = np.stack([np.broadcast_to(curves.stations(clip.view.width), y.shape), y], -1)
+        field = None if self._blank else clip.field
+        return Measurement(columns, field, clip.view.to_file(edges).astype(np.float32))
+
+    def _tracks(
+        self, labels: Sequence[Label], muscles: Sequence[int], progress: Progress
+    ) -> list[Track]:
+        """Work down from the top: each muscle is looked for under the one above it."""
+        # A fault in the labels should not wait for the pass.
+        drawn_lines(labels, self._clip.view, self._clip.span, 1)
+        tracks: dict[int, Track] = {}
+        roof = None
+        for number in range(1, max(muscles) + 1):
+            evidence, clip = self._evidence(number, roof, progress), self._clip
+            drawn = drawn_lines(labels, clip.view, clip.span, number)
+            if self._method == "detection":
+                track = track_each_alone(clip, evidence, drawn)
+            else:
+                track = track_automatically(clip, evidence, drawn, progress, roof)
+            if number > 1:
+                _inherit_doubts(track, tracks[number - 1])
+            roof = track.pair[:, 1]
+            if self._method in FOLLOWERS and number in muscles:
+                labelled = {frame for frames in drawn.values() for frame in frames}
+                follower = FOLLOWERS[self._method]
+                track = follow_lines(follower, clip, track, labelled, self._settings, progress)
+            tracks[number] = track
+        return [tracks[number] for number in muscles]
+
+    def _evidence(self, muscle: int, roof: Floats | None, progress: Progress) -> Evidence:
+        if muscle in self._gathered:
+            old, evidence = self._gathered[muscle]
+            if old is None or roof is None or np.array_equal(old, roof, equal_nan=True):
+                return evidence
+        alone = self._method == "detection"
+        evidence = gather_evidence(self._clip, progress, roof, alone=alone)
+        if muscle == 1 and (better := self._clip.reconsidered(self._region)):
+            evidence, self._clip = gather_evidence(better, progress, alone=alone), better
+        self._gathered[muscle] = roof, evidence
+        return evidence
 
 
 def _inherit_doubts(lower: Track, upper: Track) -> None:

@@ -67,7 +67,7 @@ def measure_step(before: Grey, after: Grey, points: Floats) -> Step:
     design[:, :2] = points[found]
     flow, weighted = (ends - starts)[found], design.T
     for _ in range(3):
-        motion = np.linalg.solve(weighted @ design + 1e-6 * np.eye(3), weighted @ flow)
+        motion = cv2.solve(weighted @ design, weighted @ flow)[1]
         moved = design @ motion
         misses = np.hypot(*(moved - flow).T)
         stray = np.sort(misses)[len(misses) // 2]

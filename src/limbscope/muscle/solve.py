@@ -20,7 +20,6 @@ POOLING_S = 1.0
 THINNEST_MUSCLE_MM = 2.0
 #: An edge weaker than this share of its usual strength has faded.
 FADED_SHARE = 0.3
-SATURATED_SHARE = 0.25
 #: A direction with a larger standard error is flagged, or not reported at all.
 UNCLEAR_DEG, UNKNOWN_DEG = 2.5, 12.0
 #: The standard error of one detection of an edge.
@@ -30,7 +29,7 @@ STEP_SHARE, STRAY_SHARE = 0.4, 0.5
 #: The fascicles' turn is known to this many degrees for each mm that the points stray.
 TURN_DEG_PER_MM = 4.0
 #: Curvature is measured poorly and changes slowly, so it is averaged over this long.
-BEND_S = 0.3
+ARC_S = 0.3
 
 
 def solve(
@@ -50,7 +49,7 @@ def solve(
     faded = _faded(evidence, keys, np.interp(keys, looks, backing) > SURE_SUPPORT)
     track.flags["contact"] = _spread(faded, keys, track.starts) & ~evidence.blank
     track.starts[1:] |= np.diff(track.flags["contact"])
-    white = np.array([evidence.detections[key].saturated > SATURATED_SHARE for key in keys])
+    white = np.array([evidence.detections[key].saturated for key in keys])
     track.flags["saturated"] = _spread(white, keys, track.starts) & ~evidence.blank
 
     for stretch in runs(track.starts):
@@ -140,11 +139,15 @@ def _solve_stretch(
     absent = (belief < LEAST_SUPPORT) | (thickness < THINNEST_MUSCLE_MM * PX_PER_MM)
     track.pair[stretch] = np.where(absent[:, None, None], np.nan, pair)
     track.flags["no_muscle"][stretch] = absent
+    textures = [evidence.detections[key].texture for key in keys]
+    opposed = np.array([bool(texture and texture.opposed) for texture in textures], float)
+    opposed = _running_mean(opposed, clock_s[keys], POOLING_S)
+    belief = belief * (1 - np.interp(np.arange(count), at, opposed) / 2)
     track.flags["pair"][stretch] = (belief < SURE_SUPPORT) & ~absent
 
-    angle, error, bend = _fascicles(evidence, keys, at, motion, stray_mm, clock_s[stretch])
+    angle, error, arc = _fascicles(evidence, keys, at, motion, stray_mm, clock_s[stretch])
     unknown = error > UNKNOWN_DEG
-    track.angle_deg[stretch], track.bend[stretch] = np.where(absent | unknown, np.nan, angle), bend
+    track.angle_deg[stretch], track.arc[stretch] = np.where(absent | unknown, np.nan, angle), arc
     track.flags["no_fascicles"][stretch] = unknown & ~absent
     track.flags["direction"][stretch] = (error > UNCLEAR_DEG) & ~unknown & ~absent
     track.confidence[stretch] = belief / (1 + (error / UNCLEAR_DEG) ** 2)
@@ -153,7 +156,7 @@ def _solve_stretch(
 def _fascicles(
     evidence: Evidence, keys: Ints, at: Ints, motion: Floats, stray_mm: Floats, clock_s: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """Give each frame's angle, its standard error, and the fascicles' bend."""
+    """Give each frame's angle, its standard error, and the fascicles' arc."""
     frames = np.arange(len(motion))
     seen = [
         (place, texture)
@@ -163,10 +166,10 @@ def _fascicles(
     # Fascicles cannot change from rising to falling, so the whole stretch votes on which it is.
     falling = sum(texture.falling for _, texture in seen) > 0
     read = [(place, read_direction(texture, falling=falling)) for place, texture in seen]
-    found = [(place, d.angle_deg, d.error_deg, d.bend) for place, d in read if d]
+    found = [(place, d.angle_deg, d.error_deg, *d.arc) for place, d in read if d]
     if not found:
-        return np.zeros(len(frames)), np.full(len(frames), np.inf), np.zeros(len(frames))
-    places, angles, errors, bends = np.array(found).T
+        return np.zeros(len(frames)), np.full(len(frames), np.inf), np.zeros((len(frames), 2))
+    places, angles, errors, *arcs = np.array(found).T
     at = places.astype(int)
 
     angle = np.interp(frames, at, angles)
@@ -180,4 +183,5 @@ def _fascicles(
         _running_mean(np.hypot(errors, (angles - angle[at]) / 2) ** -2, clock_s[at], 0.15) ** -0.5
     )
     error = np.maximum(error, np.interp(frames, at, shared))
-    return angle, error, np.interp(frames, at, _running_mean(bends, clock_s[at], BEND_S))
+    arc = [np.interp(frames, at, _running_mean(part, clock_s[at], ARC_S)) for part in arcs]
+    return angle, error, np.column_stack(arc)

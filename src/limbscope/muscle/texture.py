@@ -20,13 +20,15 @@ ANGLES_DEG = np.arange(-90.0, 90.0)
 #: Coarser patterns are vessels and shadows; finer ones are beyond a muscle probe.
 CYCLES_PER_MM = (0.4, 1.9)
 #: Contrast is levelled over this distance, so that dim fascicles count as much as bright ones.
-LEVELLING_MM = 2.5
+LEVELLING_MM = 5.0
 #: The band starts this far from each aponeurosis and fades in over the next `FADE_MM`.
 MARGIN_MM, FADE_MM = 1.0, 2.5
 #: Fascicles are neither along their aponeuroses nor along the beam, whose shadows would win.
 LEAST_PENNATION_DEG, STEEPEST_DEG = 3.0, 78.0
 #: A peak this far from the chosen one is another direction, not its shoulder.
 PEAK_WIDTH_DEG = 12.0
+#: Speckle alone seldom stands this far above its mirror image.
+CLEAR_EXCESS = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +50,26 @@ class Texture:
         falls = self.along_deg < ANGLES_DEG
         return float(self.excess[falls].max()) - float(self.excess[~falls].max())
 
+    @property
+    def opposed(self) -> bool:
+        """Whether the upper and lower fascicles clearly run opposite ways, as in two muscles."""
+        falls = self.along_deg < ANGLES_DEG
+        halves = self.quarters.astype(float).reshape(2, 2, -1).mean(1)
+        upper, lower = halves[:, falls].max(1) - halves[:, ~falls].max(1)
+        return bool(upper * lower < 0 and min(abs(upper), abs(lower)) > CLEAR_EXCESS)
+
 
 @dataclass(frozen=True, slots=True)
 class Direction:
-    """The fascicles' angle, its standard error, and how fast their slope changes a column."""
+    """The fascicles' strongest direction and its standard error, and the arc that fits them.
+
+    `arc` is how far the direction at the band's centre is from `angle_deg`, and how fast it
+    turns on the way to the right, in degrees and degrees a pixel.
+    """
 
     angle_deg: float
     error_deg: float
-    bend: float
+    arc: tuple[float, float]
 
 
 def measure_texture(picture: Image, mask: Bools, pair: Floats) -> Texture | None:
@@ -146,22 +160,23 @@ def read_direction(texture: Texture, *, falling: bool) -> Direction | None:
     angle = float(_centre(excess, ANGLES_DEG[excess.argmax()]))
     quarters = texture.quarters.astype(float)
     parts = _centre(quarters, angle)
-    weights = np.minimum((quarters * _near(angle)).max(1), 1) + 1e-3
+    weights = np.sqrt((quarters * _near(angle)).max(1)) + 1e-3
+    weights /= weights.mean()
 
-    # A plane through the quarters' slopes gives their change along the fascicle.
-    slopes = np.tan(np.radians(parts))
+    # A plane through the quarters' directions gives their change along the fascicle.
+    middle = np.average(parts, weights=weights)
     offsets = texture.centres - np.average(texture.centres, 0, weights)
     weighted = offsets.T * weights
     gradient = np.linalg.solve(
         weighted @ offsets + PX_PER_MM**2 * np.eye(2),
-        weighted @ (slopes - np.average(slopes, weights=weights)),
+        weighted @ (parts - middle),
     )
-    bend = gradient @ (1, np.tan(np.radians(angle)))
+    turning = gradient @ (np.cos(np.radians(middle)), np.sin(np.radians(middle)))
 
     rival = (texture.excess * (1 - _near(angle, 2 * PEAK_WIDTH_DEG) ** 2)).max() / height
     scatter = np.sqrt(np.average((parts - angle) ** 2, weights=weights))
     error = np.sqrt(0.5**2 + (0.25 * scatter) ** 2 + (0.7 / height) ** 2 + (5 * rival**3) ** 2)
-    return Direction(angle, float(error), float(bend))
+    return Direction(angle, float(error), (float(middle - angle), float(turning)))
 
 
 def _near(angle_deg: Floats | float, width_deg: float = PEAK_WIDTH_DEG) -> Floats:
@@ -170,7 +185,7 @@ def _near(angle_deg: Floats | float, width_deg: float = PEAK_WIDTH_DEG) -> Float
 
 def _centre(excess: Floats, start_deg: float) -> Floats:
     """Find the centre of the peak near `start_deg`, so that it moves smoothly with the picture."""
-    peaked = excess**4 + 1e-12
+    peaked = excess**3 + 1e-12
     centre = np.asarray(start_deg)
     for _ in range(2):
         votes = peaked * _near(centre[..., None])

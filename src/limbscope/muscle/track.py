@@ -18,7 +18,7 @@ FLAGS = {
     "pair": "These may be the wrong two lines.",
     "direction": "The fascicles' direction is unclear.",
     "contact": "An aponeurosis has faded, as when the probe loses contact.",
-    "saturated": "The gain is so high that much of the muscle is white.",
+    "saturated": "The gain is so high that white hides the muscle or its edge.",
     "frozen": "The picture is frozen.",
     "cut": "The picture jumps here: a cut, or dropped frames.",
     "gap": "Frames are missing before this one.",
@@ -37,8 +37,8 @@ class Track:
     ----------
     pair
         Of shape (frames, 2, stations): see `curves`.
-    angle_deg, bend
-        The fascicles' direction, and the change of their slope a column: see `texture`.
+    angle_deg, arc
+        The fascicles' direction, and their curve, of shape (frames, 2): see `texture`.
     shift
         How many rows below the band's centre the reported fascicle passes.
     starts
@@ -49,7 +49,7 @@ class Track:
 
     pair: Floats
     angle_deg: Floats
-    bend: Floats
+    arc: Floats
     shift: Floats
     confidence: Floats
     starts: Bools
@@ -62,7 +62,7 @@ class Track:
         return cls(
             pair=np.full((count, 2, curves.STATIONS), np.nan),
             angle_deg=np.full(count, np.nan),
-            bend=np.zeros(count),
+            arc=np.full((count, 2), np.nan),
             shift=np.zeros(count),
             confidence=np.zeros(count),
             starts=np.arange(count) == 0,

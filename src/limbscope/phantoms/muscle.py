@@ -16,7 +16,7 @@ from limbscope.phantoms.speckle import Scanner, scatter
 APONEUROSIS_MM = 1.0
 SKIN_MM = 1.2
 #: The strength of each tissue's echoes.
-SHEET, SKIN, SEPTUM, FAT, MUSCLE = 1.3, 0.5, 0.7, 0.06, 0.07
+SHEET, SKIN, SEPTUM, FAT, MUSCLE = 1.0, 0.4, 0.6, 0.06, 0.08
 #: The screen round the scan, in pixels.
 MARGIN_PX = 60
 
@@ -31,8 +31,9 @@ class MusclePhantom:
         Turns all the tissue clockwise about the middle of the muscle.
     sag_mm
         How much deeper the aponeuroses lie at the field's middle than at its sides.
-    curl
-        Bends the fascicles, steeper at the deep end; 0 is straight and 0.3 is strong.
+    curvature_per_m
+        Bends the fascicles into arcs, steeper at the deep end. A `length_mm` is then that of
+        the tangent at the muscle's centre.
     """
 
     fat_mm: float = 4.0
@@ -41,12 +42,12 @@ class MusclePhantom:
     lower_pennation_deg: float = 22.0
     tilt_deg: float = 0.0
     sag_mm: float = 0.0
-    curl: float = 0.0
+    curvature_per_m: float = 0.0
     seed: int = 0
-    scanner: Scanner = field(default_factory=lambda: Scanner(depth_mm=44))
+    scanner: Scanner = field(default_factory=lambda: Scanner(depth_mm=44, axial_mm=0.08))
 
     def pennation_deg(self, length_mm: Floats | float) -> Floats:
-        """Give the angle of fascicles whose ends are `length_mm` apart, with no sag."""
+        """Give the angle at the muscle's centre, for fascicles of `length_mm`."""
         return np.asarray(np.degrees(np.arcsin(self.thickness_mm / length_mm)))
 
     def curved_length_mm(self, length_mm: float) -> float:
@@ -80,17 +81,19 @@ class MusclePhantom:
 
     def _fascicle_offsets(self, depth: Floats, length_mm: float) -> tuple[Floats, Floats]:
         """Give how far a fascicle at each depth lies to the right of its own middle."""
-        height = 0.5 - depth / self.thickness_mm
-        span = np.sqrt(length_mm**2 - self.thickness_mm**2)
-        return span * (height + self.curl * height**2), depth
+        height = self.thickness_mm / 2 - depth
+        middle = np.arcsin(self.thickness_mm / length_mm)
+        here = np.arccos(np.cos(middle) + self.curvature_per_m / 1000 * height)
+        # The chord of an arc runs at the mean of its two ends' directions.
+        return height / np.tan((middle + here) / 2), depth
 
     def _sag(self, x: Floats) -> Floats:
-        return self.sag_mm * (1 - (2 * x / self.scanner.width_mm) ** 2)
+        return np.asarray(self.sag_mm * (1 - (2 * x / self.scanner.width_mm) ** 2))
 
     def _surroundings(self, rng: Generator, x: Floats, depth: Floats) -> Floats:
         strength = np.full(len(x), FAT)
         skin = -APONEUROSIS_MM - self.fat_mm + SKIN_MM
-        for _ in range(round(self.fat_mm / 2.5)):
+        for _ in range(int(self.fat_mm / 2.5)):
             level = rng.uniform(skin, -APONEUROSIS_MM - 1.2)
             path = level + 0.6 * np.sin(x / rng.uniform(3, 7) + rng.uniform(0, 6))
             lit = np.sin(x / rng.uniform(5, 10) + rng.uniform(0, 6)) > -0.4
@@ -113,7 +116,7 @@ def _streaks(rng: Generator, fascicle: Floats, depth: Floats) -> Floats:
     """Give the strength of muscle: it varies from fascicle to fascicle, and slowly along each."""
     sheet = cv2.resize(rng.standard_normal((32, 256)), None, fx=8, fy=8)
     cells = (depth * 8 / 4).astype(int) % 256, (fascicle * 8 / 1.1).astype(int) % 2048
-    return MUSCLE * np.exp(np.minimum(1.1 * sheet[cells], 1.8))
+    return np.asarray(MUSCLE * np.exp(np.minimum(1.1 * sheet[cells], 1.6)))
 
 
 def on_screen(scan: Grey) -> Grey:

@@ -72,11 +72,14 @@ def inner_edge(
     strip = cv2.remap(picture, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     start = np.broadcast_to(np.abs(offsets) <= abs(half), y.shape)
     region = delineate(strip, start, settings)
-    if not region.any() or region.all() or strip[region].mean() <= strip[~region].mean():
+    if not region.any() or region.all():
         return None
+    # The model treats its two regions alike; the aponeurosis is the brighter.
+    if strip[region].mean() < strip[~region].mean():
+        region = ~region
 
-    # In each column, walk from the region's brightest point in the box to where the region ends.
-    smooth = cv2.blur(strip, (9, 3)) * (region & start)
+    # In each column, walk from the region's brightest point to where the region ends.
+    smooth = cv2.blur(strip, (9, 3)) * (region & (np.abs(offsets) <= 2 * abs(half)))
     beyond = ~region & (np.arange(len(strip))[:, None] > smooth.argmax(0))
     columns = np.flatnonzero(smooth.any(0) & beyond.any(0))
     if len(columns) < len(x) / 4:

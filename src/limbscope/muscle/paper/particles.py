@@ -15,8 +15,10 @@ from limbscope.muscle.paper.settings import DistortionSettings
 SHARPNESS = 50.0
 #: A particle that cannot reach this share of the best one's likelihood is not worth solving.
 NEGLIGIBLE = 0.05
+#: A pixel misfits when it is off by this many of the patch's standard deviations.
+MISFIT = 0.7
 #: The target counts as occluded when one patch of misfit covers this share of it.
-OCCLUDED_SHARE = 0.25
+OCCLUDED_SHARE = 0.12
 #: A result further than this from the nearest template replaces the least used one.
 RENEW_DEG = 30.0
 
@@ -116,7 +118,7 @@ class BoxFilter:
     def _learn(self, patch: Floats, code: Floats) -> None:
         """Notice occlusion, and keep the templates current while there is none."""
         side = self._settings.template_px
-        misfit = np.abs(patch - code @ self._templates).reshape(side, side) * side > 0.7
+        misfit = np.abs(patch - code @ self._templates).reshape(side, side) * side > MISFIT
         solid = cv2.morphologyEx(misfit.view(np.uint8), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
         areas = cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA]
         self.occluded = bool(areas.max(initial=0) > OCCLUDED_SHARE * side**2)

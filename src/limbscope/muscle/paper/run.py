@@ -15,7 +15,7 @@ from limbscope.muscle.paper.settings import DistortionSettings
 from limbscope.muscle.track import Track, runs
 
 #: A followed fascicle this far from the direction that the picture shows has drifted.
-DRIFT_DEG = 6.0
+DRIFT_DEG = 4.0
 #: What is wrong with the recording is wrong for any method.
 INHERITED_FLAGS = ("blank", "frozen", "cut", "gap", "contact", "saturated", "pair")
 
@@ -35,7 +35,6 @@ def follow_lines(
     """
     track, view = Track.unmeasured(len(clip.span)), clip.view
     track.starts, track.repeated = guide.starts.copy(), guide.repeated
-    track.bend[:] = np.nan
     corner, done = np.array([view.box.left, view.box.top]), count(1)
     for frames in _legs(guide, labelled):
         crops = clip.crops(frames)

@@ -1,0 +1,101 @@
+"""How often the default method takes the wrong pair of lines, and whether it says so.
+
+    python benchmarks/muscle_pairs.py DATA [--test]
+
+A pair is wrong where either line is 3 mm or more from its aponeurosis. The traced pictures
+state no scale, so each counts as 50 mm tall.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from harder_scans import CHANGES, Traced, field_only
+
+import limbscope
+
+sys.path.append(str(Path(__file__).parents[1] / "training" / "muscle_layers"))
+from scenes import PICTURE_HEIGHT_MM, allowed_names
+
+WRONG_MM = 3
+LINES = [[f"{line}_{c}_px" for c in ("x0", "y0", "x1", "y1")] for line in ("superficial", "deep")]
+
+
+def traced_scans(folder: Path, names: list[str]) -> Iterator[Traced]:
+    """Give each picture with the middles of its two uppermost long tracings."""
+    for name in names:
+        if not (tracing := (folder / "aponeuroses" / name).with_suffix(".png")).exists():
+            continue
+        mask = cv2.imread(str(tracing), cv2.IMREAD_GRAYSCALE)
+        _, pieces, boxes, centres = cv2.connectedComponentsWithStats(mask)
+        long = np.flatnonzero(boxes[1:, cv2.CC_STAT_WIDTH] > mask.shape[1] / 5) + 1
+        columns = {k: round(centres[k, 0]) for k in sorted(long, key=lambda k: centres[k, 1])[:2]}
+        if len(columns) == 2:
+            points = [(x, np.flatnonzero(pieces[:, x] == k).mean()) for k, x in columns.items()]
+            picture = cv2.imread(str(folder / "images" / name), cv2.IMREAD_GRAYSCALE)
+            yield Traced(picture, PICTURE_HEIGHT_MM / len(mask), np.array(points))
+
+
+def rated_scans(folder: Path) -> Iterator[Traced]:
+    """Give the rated stills with the lines found on them, where the raters' thickness agrees."""
+    for rated in pd.read_csv(folder / "truth.csv").itertuples():
+        picture = cv2.imread(str(folder / rated.file), cv2.IMREAD_GRAYSCALE)
+        row = limbscope.measure_muscle(picture, mm_per_px=rated.mm_per_px).table.iloc[0]
+        ends = np.array([row[columns].to_numpy(float).reshape(2, 2) for columns in LINES])
+        at_edge = [np.polyval(np.polyfit(*line.T, 1), rated.edge_x_px) for line in ends]
+        if abs(np.ptp(at_edge) * rated.mm_per_px - rated.edge_thickness_mm) < WRONG_MM:
+            yield Traced(picture, rated.mm_per_px, ends.mean(1))
+
+
+def judge(scan: Traced) -> dict[str, float]:
+    """Measure one scan."""
+    row = limbscope.measure_muscle(scan.picture, mm_per_px=scan.mm_per_px).table.iloc[0]
+    misses = []
+    for columns, (x, y) in zip(LINES, scan.points, strict=True):
+        x0, y0, x1, y1 = row[columns]
+        misses.append(abs((x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)) / np.hypot(x1 - x0, y1 - y0))
+    wrong, flagged = not np.max(misses) * scan.mm_per_px < WRONG_MM, bool(row.flag)
+    return {
+        "wrong_pct": 100 * wrong,
+        "wrong_unflagged_pct": 100 * (wrong and not flagged),
+        "right_flagged_pct": 100 * (flagged and not wrong),
+        "confidence": row.confidence,
+    }
+
+
+def main() -> None:
+    """Print the tables."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--test", action="store_true", help="score the pictures of test.csv too")
+    options = parser.parse_args()
+    masks, rng = options.data / "muscle" / "masks", np.random.default_rng(0)
+    trained, aside = allowed_names(masks)
+    sets = {
+        "rated stills": rated_scans(options.data / "muscle" / "stills"),
+        "set aside": traced_scans(masks, aside),
+        "trained on": traced_scans(masks, trained[::8]),
+    }
+    rows = [
+        {"set": name, "change": label} | judge(change(scan, rng))
+        for name, scans in sets.items()
+        for scan in map(field_only, scans)
+        for label, change in CHANGES.items()
+    ]
+    if options.test:
+        scans = traced_scans(masks, pd.read_csv(masks / "test.csv")["file"].tolist())
+        rows += [{"set": "test", "change": "as it is"} | judge(scan) for scan in scans]
+    table = pd.DataFrame(rows)
+    unseen = table[table["set"] != "trained on"]
+    bands = pd.cut(unseen["confidence"], [-0.01, 0.4, 0.7, 0.8, 0.9, 1])
+    for groups in (table.groupby("set"), unseen.groupby("change"), unseen.groupby(bands)):
+        means = groups[["wrong_pct", "wrong_unflagged_pct", "right_flagged_pct"]].mean()
+        print(means.assign(pictures=groups.size()).round(1).to_string(), end="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,28 @@
+import re
+import subprocess
+import sys
+
+import limbscope
+
+
+def test_every_public_name_loads_and_is_documented():
+    for name in limbscope.__all__:
+        assert getattr(limbscope, name).__doc__, name
+
+
+def test_the_import_and_the_help_load_nothing_heavy():
+    code = "import sys, limbscope.cli.main; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    assert not {"numpy", "pandas", "cv2", "av", "scipy"} & set(loaded.stdout.split())
+
+
+def test_the_demo_is_close_to_its_truth(cli, tmp_path):
+    done = cli("demo", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    jobs = done.stdout.splitlines()[:3]
+    errors_mm = [float(re.search(r"([\d.]+) mm", line)[1]) for line in jobs]
+    assert all(0 < error < 1.2 for error in errors_mm), done.stdout
+    report = (tmp_path / "limbscope-demo/report.html").read_text(encoding="utf-8")
+    assert report.count("<h2>") == 3
