@@ -86,6 +86,9 @@ def make_dicom():
         data.update(tags)
         if syntax == uid.RLELossless:
             data.compress(syntax, generate_instance_uid=False)
+        elif syntax == uid.JPEGLSLossless:
+            data.PixelData = encapsulate([_jpeg_ls(picture) for picture in frames], fragments)
+            data["PixelData"].is_undefined_length = True
         elif syntax.is_compressed:
             kind = {"format": "JPEG", "quality": 98}
             if syntax == uid.JPEG2000Lossless:
@@ -101,6 +104,14 @@ def make_dicom():
         return path
 
     return make
+
+
+def _jpeg_ls(picture):
+    codec = av.CodecContext.create("jpegls", "w")
+    codec.height, codec.width = picture.shape[:2]
+    codec.pix_fmt, codec.time_base = "gray" if picture.ndim == 2 else "rgb24", Fraction(1, 25)
+    frame = av.VideoFrame.from_ndarray(picture, codec.pix_fmt)
+    return b"".join(map(bytes, codec.encode(frame) + codec.encode(None)))
 
 
 def _region(left, top, right, bottom, x_cm, y_cm, unit=3):

@@ -16,6 +16,7 @@ SYNTAXES = [
     uid.ImplicitVRLittleEndian,
     uid.RLELossless,
     uid.JPEGBaseline8Bit,
+    uid.JPEGLSLossless,
     uid.JPEG2000Lossless,
 ]
 WHOLE = (0, 0, 63, 47, 0.01, 0.01)

@@ -153,3 +153,11 @@ def test_a_signal_must_run_forwards(saved):
     assert read_signal(saved("Time (s);Fz\n0;1,5\n0,1;2")).values == pytest.approx([1.5, 2])
     with pytest.raises(InputError, match="line 4: time runs backwards"):
         read_signal(saved("time_s,fz\n0,1\n2,1\n1,1"))
+
+
+def test_a_workbooks_number_is_not_taken_for_thousands(tmp_path):
+    workbook = openpyxl.Workbook()
+    for value in ("x", 1.234, "2,5"):
+        workbook.active.append([value])
+    workbook.save(tmp_path / "a.xlsx")
+    assert read_table(tmp_path / "a.xlsx", ["x"]).numbers("x") == pytest.approx([1.234, 2.5])

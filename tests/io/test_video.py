@@ -21,6 +21,7 @@ ENCODINGS = {
     "mpeg2.mpg": {"codec": "mpeg2video", **OLD},
     "wmv2.wmv": {"codec": "wmv2", "g": "9"},
     "hevc.mp4": {"codec": "libx265", "x265-params": "keyint=10:log-level=none:pools=none"},
+    "vp9.webm": {"codec": "libvpx-vp9", "g": "9", "deadline": "realtime", "crf": "5"},
     "mjpeg.avi": {"codec": "mjpeg", "pixels": "yuvj420p"},
     "raw.avi": {"codec": "rawvideo", "pixels": "bgr24"},
     "grey.mkv": {"codec": "ffv1", "pixels": "gray"},

@@ -7,7 +7,7 @@ from PIL import Image
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.core.picture import Box
-from limbscope.jobs.inputs import gather
+from limbscope.jobs.inputs import gather, require_told_apart
 
 SETTINGS = """format = 1
 mm_per_px = [0.1, 0.2]
@@ -85,3 +85,12 @@ def test_info_describes_each_file_though_one_fails(scan, tmp_path, cli):
     assert facts == [1, 40, [0.1, 0.1], None, 90]
     assert "no such file" in gone["error"]
     assert (landmarks["first_seen_mm"], mesh["faces"]) == ({"heel": [1, 2, 3]}, 1)
+
+
+def test_one_name_does_not_serve_two_recordings(tmp_path):
+    table, walks = tmp_path / "a.csv", [tmp_path / person / "walk.mp4" for person in ("p1", "p2")]
+    table.write_text("file,frame\np1/walk.mp4,0\np2/walk.mp4,0\n")
+    require_told_apart(table, walks)
+    table.write_text("file,frame\nwalk.mp4,0\n")
+    with pytest.raises(InputError, match=r"'walk\.mp4' could be .*p1.* or .*p2"):
+        require_told_apart(table, walks)

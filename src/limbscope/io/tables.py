@@ -252,7 +252,7 @@ def _read_workbook(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
             for sheet in workbook.worksheets:
                 sheet.reset_dimensions()
                 rows = (
-                    (number, ["" if value is None else str(value) for value in values])
+                    (number, list(map(_workbook_cell, values)))
                     for number, values in enumerate(sheet.iter_rows(values_only=True), 1)
                 )
                 for _, header in islice(rows, TITLE_LINES):
@@ -267,8 +267,14 @@ def _read_workbook(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
     return next(iter(tables.values()))
 
 
+def _workbook_cell(value: object) -> str:
+    """Write a cell as text; a fourth decimal keeps 1.234 from being taken for thousands."""
+    text = "" if value is None else str(value)
+    return f"{text}0" if isinstance(value, float) and text[-4:-3] == "." else text
+
+
 def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: str | None) -> Table:
-    """Keep the rows of values; settle the decimal mark from their cells, or else by `usual_mark`."""
+    """Keep the rows of values; settle the decimal mark by their cells, else by `usual_mark`."""
     width, kept, commas = len(header), [], False
     for number, cells in rows:
         joined = "".join(cells)

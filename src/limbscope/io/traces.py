@@ -24,7 +24,7 @@ from limbscope.io.tables import Table, column_key, read_table
 RESULT_KINDS = (".muscle", ".landmark")
 TEXT_COLUMNS = ("file", "point", "muscle", "flag", "source", "person", "rater")
 NUMBER_COLUMNS = ("frame", "time_s", "confidence")
-UNIT_ENDINGS = ("_mm", "_px", "_deg", "_mm_s", "_pct")
+UNIT_ENDINGS = ("_mm", "_px", "_deg", "_mm_per_s", "_pct")
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,11 @@ class Origin:
         return cls(table, None)
 
     @property
+    def source(self) -> Path:
+        """The recording or, with no record, a name for it beside the table."""
+        return self.recording or self.table.with_name(f"{self.stem}.recording")
+
+    @property
     def stem(self) -> str:
         """The recording's name, less its ending."""
         if self.recording:
@@ -55,13 +60,11 @@ class Origin:
         """Choose the cells of a `file` column, of a table in `folder`, that mean this result."""
         names = set(cells)
         chosen = entries_naming(self.table, names, folder)
-        # A recording that has since moved can only be known by its name.
-        if self.recording and self.recording.exists():
-            return chosen | entries_naming(self.recording, names, folder)
-        alike = {
-            name
-            for name in names
-            if folded(self.stem) in map(folded, (PureWindowsPath(name).stem, name))
+        if self.source.exists():
+            return chosen | entries_naming(self.source, names, folder)
+        # A recording that has moved, or has no record, can only be known by its name.
+        alike = entries_naming(self.source, names, folder, any_ending=True) or {
+            name for name in names if folded(PureWindowsPath(name).stem) == folded(self.stem)
         }
         if len(alike) > 1:
             raise InputError(

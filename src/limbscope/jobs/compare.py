@@ -12,6 +12,7 @@ import pandas as pd
 from limbscope.core.errors import InputError, naming
 from limbscope.io.settings import suggestion
 from limbscope.io.traces import RESULT_KINDS
+from limbscope.jobs.inputs import require_told_apart
 from limbscope.jobs.traces import (
     POSITION,
     TableLike,
@@ -86,6 +87,10 @@ def compare(
     tables = [load_traces(source, "table") for source in _sources(table)]
     other = load_traces(reference, "reference", beside=tables[0] if len(tables) == 1 else None)
     recordings = [own for traces in tables for own in _recordings(traces)]
+    sources = [
+        traces.origin.source for traces in tables if traces.origin and "file" not in traces.rows
+    ]
+    require_told_apart(other.origin.table if other.origin else None, sources)
     notes: list[str] = []
     pairs, errors, alone = [], [], []
     with naming(other.name):

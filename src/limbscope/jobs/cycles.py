@@ -234,9 +234,10 @@ def _signals(
 def _main_signals(signals: Mapping[str, Signal]) -> tuple[str, ...]:
     columns = {name.rpartition(".")[2] for name in signals}
     anatomical = {name for name in columns if POSITION.fullmatch(name) and name[1] != "_"}
-    repeats = {"x_px", "y_px"} if anatomical or columns & {"x_mm", "y_mm"} else set()
-    repeats |= {"x_mm", "y_mm"} if len(anatomical) > 1 else set()
-    return tuple(name for name in signals if name.rpartition(".")[2] not in repeats)
+    minor = {"x_px", "y_px"} if anatomical or columns & {"x_mm", "y_mm"} else set()
+    minor |= {"x_mm", "y_mm"} if len(anatomical) > 1 else set()
+    minor |= {"fascicle_outside_pct"} if len(columns) > 1 else set()
+    return tuple(name for name in signals if name.rpartition(".")[2] not in minor)
 
 
 def _listed(flags: Sequence[str]) -> str:

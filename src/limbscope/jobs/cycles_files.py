@@ -16,6 +16,7 @@ from limbscope.io.traces import Origin
 from limbscope.jobs.batch import Batch, Outcome, run_batch
 from limbscope.jobs.cycles import CycleAnalysis, analyse_cycles
 from limbscope.jobs.cycles_steps import EventSource
+from limbscope.jobs.inputs import require_told_apart
 from limbscope.jobs.output import Destination, Output, write_report
 from limbscope.jobs.rewriting import rewriting
 from limbscope.jobs.traces import distance_summary
@@ -89,13 +90,16 @@ def analyse_cycle_files(
     progress: Progress = silent,
 ) -> Batch:
     """Run `analyse_cycles` on each table, and write its results and one report."""
+    events, recordings = events or EventSource(), [Origin.of(table).source for table in tables]
+    for shared in (events.file, reference):
+        require_told_apart(Path(shared) if shared else None, recordings)
     task = _Task(
-        events=events or EventSource(),
+        events=events,
         reference=reference,
         signals=tuple(signals),
         fps=fps,
         options=options or CycleOptions(),
-        shared_events=len({Origin.of(table).recording or table for table in tables}) > 1,
+        shared_events=len(set(recordings)) > 1,
     )
     batch = run_batch(task, tables, kind="cycles", title=TITLE, output=output, progress=progress)
     if overview := _overview(batch.outcomes, output):

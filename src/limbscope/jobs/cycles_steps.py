@@ -94,10 +94,7 @@ def find_steps(
     recording = traces.origin.recording if traces.origin else None
     path = Path(source.file) if source.file else None
     if path is None and traces.origin:
-        nearby = [
-            recording or traces.origin.table,
-            traces.origin.table.with_stem(traces.origin.stem),
-        ]
+        nearby = traces.origin.source, traces.origin.table
         if path := next(filter(None, (beside(file, "events.csv") for file in nearby)), None):
             found.notes.append(f"Using the events in {path}.")
     if path is None:

@@ -1,6 +1,7 @@
 """A recording with all that goes with it: its labels, its settings and the files beside it."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from limbscope.core.errors import InputError, naming
 from limbscope.core.labels import Label, check_labels
 from limbscope.core.picture import Box, SpacingLike
 from limbscope.core.recording import Panel, Recording, RecordingInfo
+from limbscope.io.file_names import entries_naming, folded
 from limbscope.io.pictures.source import check_region
 from limbscope.io.recordings import RecordingLike, calibrated, open_recording
 from limbscope.io.settings import RecordingSettings, read_settings
@@ -105,6 +107,33 @@ def gather(
         files=tuple(files),
         notes=tuple(notes),
     )
+
+
+def require_told_apart(table: Path | None, recordings: Sequence[Path]) -> None:
+    """Refuse a table whose `file` column would give the same rows to two recordings of one name.
+
+    Call this before a run of several recordings: none of them can tell by itself.
+    """
+    namesakes = Counter(folded(recording.stem) for recording in set(recordings))
+    rivals = [recording for recording in recordings if namesakes[folded(recording.stem)] > 1]
+    if table is None or not rivals:
+        return
+    from limbscope.io.tables import read_table
+
+    try:
+        entries = set(read_table(table, ["file"]).text("file"))
+    except InputError:
+        return  # It is no such table, which each recording reports when it reads it.
+    owners: dict[str, Path] = {}
+    for recording in rivals:
+        for entry in entries_naming(
+            recording, entries, table.parent, any_ending=not recording.exists()
+        ):
+            if (owner := owners.setdefault(entry, recording)).resolve() != recording.resolve():
+                raise InputError(
+                    f"{table}: '{entry}' could be {owner} or {recording}. Write each file's path "
+                    "from the table's folder."
+                )
 
 
 def _labels_from(

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 OURS, THEIRS, FAINT = "#0b5fa5", "#c2571a", "#8a96a3"
 PAGE_INCHES = 9.6
 MOST_BOXES = 60
-UNITS = {"_mm_s": "mm/s", "_mm": "mm", "_px": "px", "_deg": "°", "_pct": "%"}
+UNITS = {"_mm_per_s": "mm/s", "_mm": "mm", "_px": "px", "_deg": "°", "_pct": "%"}
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ CONTAINERS = "mov,avi,matroska,asf,mpeg,mpegts"
 #: Pixel formats whose first plane is 8-bit luma: from 16 to 235, or from 0 to 255.
 STUDIO_LUMA = {"yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv410p", "yuv440p", "nv12", "nv21"}
 FULL_LUMA = {"gray", "yuvj420p", "yuvj422p", "yuvj444p", "yuvj411p", "yuvj440p"}
+SOUND_RUNS_ON_S = 0.5
 STUDIO_BLACK, STUDIO_GAIN = 16, 255 / 219
 
 
@@ -83,10 +84,11 @@ def _missing_frames(
         # An MP4's count includes the frames that its edit list skips; its index does not.
         declared = len(stream.index_entries) if "mp4" in container.format.name else stream.frames
         return shortfall(declared - int((index.numbers < 0).sum()), index.n_frames)
-    if container.duration and index.stamps_s is not None and len(container.streams) == 1:
+    if container.duration and index.stamps_s is not None and len(index.stamps_s) > 1:
         declared_s, held_s = container.duration / av.time_base, float(np.ptp(index.stamps_s))
-        last_frames_s = 2 * np.diff(index.stamps_s).max(initial=0) or declared_s
-        if declared_s > index.stamps_s[-1] + last_frames_s:
+        # The last frame lasts a while, and a sound track may run on after it.
+        slack_s = 2 * np.diff(index.stamps_s).max() + SOUND_RUNS_ON_S * len(container.streams.audio)
+        if declared_s > index.stamps_s[-1] + slack_s:
             return (
                 f"The file declares {declared_s:.2f} s but holds {held_s:.2f} s; "
                 "it is read as far as it goes.",

@@ -108,8 +108,8 @@ def index_video(container: InputContainer, stream: VideoStream) -> VideoIndex:
     numbers = np.full(len(order), -1)
     numbers[shown] = np.arange(len(shown))
     # Counted stamps are those of decoding, so the last ones go with the frames that are shown.
-    stamps_s = np.sort(stamps)[len(stamps) - len(shown) :] if counted else stamps[shown]
-    stamps_s = stamps_s * float(stream.time_base or np.nan)
+    ticks = np.sort(stamps)[len(stamps) - len(shown) :] if counted else stamps[shown]
+    stamps_s = ticks * float(stream.time_base or np.nan)
     return VideoIndex(
         numbers=numbers,
         keys=keys,
