@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from limbscope import Box, PixelSpacing
 from limbscope.imaging.field import find_field
-from limbscope.report.scan import ScanView
+from limbscope.report.scan import FOOT_PX, ScanView
 
 
 def screen(left, top, width, height, background):
@@ -58,8 +58,8 @@ def test_the_report_draws_a_true_bar_and_points_where_they_are():
     field = find_field([screen(50, 50, 400, 400, 0)], Box(50, 50, 450, 450))
     view = ScanView(field, PixelSpacing(0.1, 0.05))
     canvas = view.canvas(np.zeros((400, 400), np.uint8))
-    assert canvas.shape == (320, 640, 3)
-    assert abs(np.count_nonzero(canvas[-14, :, 0]) - 10 * 640 / 40) <= 3
+    assert canvas.shape == (320 + FOOT_PX, 640, 3)
+    assert abs(np.count_nonzero(canvas[327, :, 0]) - 10 * 640 / 40) <= 3
     view.point(canvas, (349.5, 149.5), (0, 0, 255))
     rows, columns = np.nonzero((canvas[..., 2] > 128) & (canvas[..., 0] == 0))
     np.testing.assert_allclose([columns.mean(), rows.mean()], [479.5, 79.5], atol=0.5)

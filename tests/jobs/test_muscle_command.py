@@ -8,6 +8,7 @@ import pytest
 from limbscope import InputError, MuscleTendon, measure_muscle, open_recording
 from limbscope.io.video_out import write_video
 from limbscope.phantoms.muscle import MusclePhantom, on_screen
+from limbscope.report.scan import FOOT_PX
 
 LENGTHS_MM = np.linspace(50, 46, 12)
 SCALE = ("--mm-per-px", "0.125")
@@ -44,7 +45,7 @@ def test_writes_what_the_function_gives_with_a_record_a_report_and_an_overlay(cl
     assert "http" not in report.replace("http-equiv", "").split("base64")[0]
     overlay = open_recording(out / "calf.muscle.mp4").info
     assert overlay.n_frames == 12
-    assert overlay.width / overlay.height == pytest.approx(50 / 44, abs=0.02)
+    assert overlay.width / (overlay.height - FOOT_PX) == pytest.approx(50 / 44, abs=0.02)
 
 
 def test_bad_files_fail_alone_and_equal_stems_stay_apart(cli, frames, tmp_path):

@@ -38,8 +38,10 @@ def run(output: Output, progress: Progress) -> Outcome:
         }.items()
     )
     summary = (
-        f"synthetic muscle, RMS error from the truth: fascicle length {length:.2f} mm, "
-        f"pennation {pennation:.2f}°, thickness {thickness:.2f} mm"
+        f"fascicle length is {length:.2f} mm (RMSE) from the truth, pennation {pennation:.2f}° "
+        f"and thickness {thickness:.2f} mm"
     )
-    section = outcome.section and replace(outcome.section, notes=(summary.capitalize() + ".",))
+    section = outcome.section and replace(
+        outcome.section, title="Muscle architecture", summary=f"The {summary}."
+    )
     return replace(outcome, summary=summary, section=section)

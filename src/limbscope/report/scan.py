@@ -21,6 +21,8 @@ SERIES = (YELLOW, BLUE, GREEN, PINK)
 
 BAR_MM = 10
 LONGEST_SIDE_PX = 640
+#: The strip under the scan, for the bar and the caption.
+FOOT_PX, TEXT_SIZE = 40, 0.75
 #: OpenCV draws at fractions of a pixel when given coordinates with this many binary places.
 _PLACES = 4
 
@@ -40,12 +42,11 @@ class ScanView:
     def canvas(self, crop: Grey) -> Image:
         """Start a colour picture from a frame cropped to the field's box."""
         grey = cv2.resize(crop * self.field.mask, self._size, interpolation=cv2.INTER_AREA)
-        canvas = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+        canvas = cv2.cvtColor(np.pad(grey, ((0, FOOT_PX), (0, 0))), cv2.COLOR_GRAY2BGR)
         if self._px_per_mm:
-            end, level = 12 + round(BAR_MM * self._px_per_mm), self._size[1] - 14
-            cv2.line(canvas, (12, level), (end, level), (0, 0, 0), 6)
-            cv2.line(canvas, (12, level), (end, level), WHITE, 2)
-            _write(canvas, f"{BAR_MM} mm", (12, level - 9), WHITE)
+            end, level = 12 + round(BAR_MM * self._px_per_mm), self._size[1] + 6
+            canvas[level : level + 4, 12:end] = WHITE
+            _write(canvas, f"{BAR_MM} mm", (12, len(canvas) - 9), WHITE)
         return canvas
 
     def line(self, canvas: Image, points_px: ArrayLike, colour: Colour, *, width: int = 2) -> None:
@@ -67,9 +68,9 @@ class ScanView:
             _write(canvas, name, (int(point[0]) + ring + 4, int(point[1]) - ring), colour)
 
     def caption(self, canvas: Image, text: str, colour: Colour = WHITE) -> None:
-        """Write a line at the foot of the picture, on the right."""
-        width = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.55, 1)[0][0]
-        _write(canvas, text, (self._size[0] - width - 10, self._size[1] - 12), colour)
+        """Write a line under the scan, on the right."""
+        width = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, TEXT_SIZE, 1)[0][0]
+        _write(canvas, text, (self._size[0] - width - 10, len(canvas) - 9), colour)
 
     def _placed(self, points_px: ArrayLike) -> Floats:
         corner = self.field.box.left, self.field.box.top
@@ -84,7 +85,7 @@ Painter = Callable[[ScanView, Image, int], None]
 def _write(canvas: Image, text: str, at: tuple[int, int], colour: Colour) -> None:
     for (dx, dy), ink in (((1, 1), (0, 0, 0)), ((-1, -1), (0, 0, 0)), ((0, 0), colour)):
         place = at[0] + dx, at[1] + dy
-        cv2.putText(canvas, text, place, cv2.FONT_HERSHEY_SIMPLEX, 0.55, ink, 1, cv2.LINE_AA)
+        cv2.putText(canvas, text, place, cv2.FONT_HERSHEY_SIMPLEX, TEXT_SIZE, ink, 1, cv2.LINE_AA)
 
 
 def scan_facts(info: RecordingInfo, field: ScanField | None) -> tuple[tuple[str, str], ...]:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from limbscope.core.flags import stretches
 from limbscope.report.section import Picture
 
+LEAST_RANGE = 1.0
 FLAG_SHADE = "#f5b78a"
 LINE_COLOURS = ("#0b5fa5", "#00875f", "#a8447f", "#6b5b00")
 
@@ -52,6 +53,11 @@ def trace_picture(
             axis.broken_barh(
                 spans, (0, 1), transform=axis.get_xaxis_transform(), color=FLAG_SHADE, alpha=0.5
             )
+        if column.endswith(("_mm", "_deg")):
+            # Left to itself the axis would blow noise up to look like movement.
+            low, high = axis.get_ylim()
+            spare = max(0, LEAST_RANGE - (high - low)) / 2
+            axis.set_ylim(low - spare, high + spare)
         if column == "confidence":
             axis.set_ylim(-0.03, 1.03)
         axis.set_ylabel(title, fontsize=9)
