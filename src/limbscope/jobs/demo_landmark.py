@@ -38,7 +38,7 @@ def run(output: Output, progress: Progress) -> Outcome:
     curves = pd.read_csv(next(file for file in steps.files if file.name.endswith("summary.csv")))
     summary = (
         f"from one click, the tibia is {error_mm:.2f} mm from the truth on average; its mean step "
-        f"has an NMCC of {curves['nmcc'].min():.3f} and an NRMSE of {curves['nrmse_pct'].max():.1f}%."
+        f"has NMCC {curves['nmcc'].min():.3f} and NRMSE {curves['nrmse_pct'].max():.1f}%."
     )
     section = tracked.section
     if section and steps.section:

@@ -1,5 +1,6 @@
 """`limbscope landmark track`: points followed through recordings."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -11,18 +12,23 @@ from limbscope.core.errors import InputError, naming
 from limbscope.core.labels import Label
 from limbscope.core.picture import Box, SpacingLike
 from limbscope.core.progress import Progress, silent
+from limbscope.core.recording import Recording
 from limbscope.io.recordings import RecordingLike
 from limbscope.io.spool import spools
 from limbscope.io.tables import write_table
+from limbscope.io.tracker_model import read_model
 from limbscope.jobs.batch import Batch, Outcome, run_batch
 from limbscope.jobs.inputs import Inputs, LabelsLike, gather
 from limbscope.jobs.output import Destination, Output
 from limbscope.jobs.overlay import sample_pictures, write_overlay
 from limbscope.landmark.anatomy import Placement
-from limbscope.landmark.evidence import gather_evidence
+from limbscope.landmark.evidence import Evidence, gather_evidence
+from limbscope.landmark.learned import compact, paper
+from limbscope.landmark.learned.judge import combined, judged
+from limbscope.landmark.learned.model import TrackerModel
 from limbscope.landmark.result import LandmarkResult
 from limbscope.landmark.solve import Solver
-from limbscope.landmark.track import Target
+from limbscope.landmark.track import Target, Track
 from limbscope.report.landmark import landmark_section, painter, summarise, telling_frames
 
 #: A recording's one labels file also holds the ends of the lines drawn for `limbscope muscle`.
@@ -34,6 +40,7 @@ class TrackOptions:
     """What `track_landmarks` takes, for many files, and which further files to write."""
 
     labels: Path | None = None
+    model: Path | None = None
     target: Target = "auto"
     mm_per_px: SpacingLike | None = None
     fps: float | None = None
@@ -47,6 +54,7 @@ def track_landmarks(
     recording: RecordingLike,
     labels: LabelsLike | None = None,
     *,
+    model: TrackerModel | str | os.PathLike[str] | None = None,
     target: Target = "auto",
     mm_per_px: SpacingLike | None = None,
     fps: float | None = None,
@@ -63,6 +71,9 @@ def track_landmarks(
     labels
         `Label` values, or a file: our table, After Effects keyframes, DeepLabCut or DUSTrack.
         By default, `STEM.labels.csv` beside the recording.
+    model
+        A model from `train_tracker`, or its file. Its points need no label, and any labels that
+        they have correct it.
     target
         The tracker: "bone", "tissue", or "auto" to choose for each point from its clicked patch.
     mm_per_px, fps, region
@@ -78,16 +89,27 @@ def track_landmarks(
     Raises
     ------
     InputError
-        If there is no label, one lies outside the scan, or the recording is unreadable or blank.
+        If there is no label and no model, a label lies outside the scan, or the recording is
+        unreadable or blank.
     """
-    inputs = gather(recording, labels=labels, mm_per_px=mm_per_px, fps=fps, region=region)
-    return track_inputs(inputs, target, placement, progress)
+    model = read_model(Path(model)) if isinstance(model, str | os.PathLike) else model
+    inputs = gather(
+        recording,
+        labels=labels,
+        mm_per_px=mm_per_px,
+        fps=fps,
+        region=region,
+        labels_needed=not model,
+    )
+    return track_inputs(inputs, target, model, placement, progress)
 
 
 def track_files(
     sources: Sequence[Path], options: TrackOptions, output: Output, progress: Progress = silent
 ) -> Batch:
     """Track each recording, and write `STEM.landmark.csv` and the report."""
+    if options.model:
+        read_model(options.model)  # A bad model is one error, not one for each recording.
     task = partial(track_file, options, len({source.resolve() for source in sources}) > 1)
     return run_batch(
         task, sources, kind="landmark", title="Landmark tracks", output=output, progress=progress
@@ -106,11 +128,13 @@ def track_file(
         mm_per_px=options.mm_per_px,
         fps=options.fps,
         region=options.region,
+        labels_needed=not options.model,
         shared_labels=shared,
     )
-    result = track_inputs(inputs, options.target, options.placement, progress)
+    model, used = (read_model(options.model), (options.model,)) if options.model else (None, ())
+    result = track_inputs(inputs, options.target, model, options.placement, progress)
     recording, paint = inputs.recording, painter(result)
-    with destination.writing(inputs.files, _record(result, options.target)) as files:
+    with destination.writing(inputs.files + used, _record(result, options.target)) as files:
         write_table(files.new("landmark.csv"), result.columns)
         if options.overlay:
             write_overlay(files.new("landmark.mp4"), recording, result.field, paint, progress)
@@ -145,14 +169,18 @@ def labels_by_point(labels: Sequence[Label]) -> dict[str, list[Label]]:
 
 
 def track_inputs(
-    inputs: Inputs, target: Target, placement: Placement | None, progress: Progress
+    inputs: Inputs,
+    target: Target,
+    model: TrackerModel | None,
+    placement: Placement | None,
+    progress: Progress,
 ) -> LandmarkResult:
     """Track a recording that has been opened with its labels and settings."""
     info, points = inputs.recording.info, labels_by_point(inputs.labels)
     with naming(info.name):
         if target not in get_args(Target):
             raise InputError(f"the target cannot be '{target}'. Use auto, bone or tissue.")
-        if not points:
+        if not (points or model):
             raise InputError(
                 "it has no labelled landmark. Give --labels a table with the columns "
                 "frame,point,x_px,y_px, or save one beside the recording as STEM.labels.csv."
@@ -163,24 +191,42 @@ def track_inputs(
                 inputs.recording, region=inputs.region, new_stack=new_stack, progress=progress
             )
             solver = Solver(evidence)
-            tracks = tuple(solver.solve(labels, target) for labels in points.values())
-    result = LandmarkResult(info=info, field=evidence.field, placement=placement, tracks=tracks)
-    return replace(result, notes=inputs.notes + _notes(result))
+            tracks = {name: solver.solve(labels, target) for name, labels in points.items()}
+            for found in _predicted(model, inputs.recording, evidence) if model else ():
+                own = tracks.get(found.point)
+                tracks[found.point] = combined(own, found, evidence.grid.cell_px) if own else found
+    result = LandmarkResult(
+        info=info, field=evidence.field, placement=placement, tracks=tuple(tracks.values())
+    )
+    return replace(result, notes=inputs.notes + _notes(result, model))
+
+
+def _predicted(model: TrackerModel, recording: Recording, evidence: Evidence) -> list[Track]:
+    card = model.card
+    if card.network == "compact":
+        predictions = compact.predict(model, evidence)
+    else:
+        predictions = paper.predict(model, recording, evidence.field.box, evidence.progress)
+    each = zip(card.points, predictions, card.usual_certainty, strict=True)
+    return [judged(point, prediction, usual, evidence) for point, prediction, usual in each]
 
 
 def _placement(inputs: Inputs, given: Placement) -> Placement:
     """Fill in from the settings what was not given, and refuse at once what cannot be."""
     unstated = [field.name for field in fields(given) if getattr(given, field.name) is None]
-    placement = replace(given, **{name: getattr(inputs.settings, name, None) for name in unstated})
+    placement = replace(given, **{name: getattr(inputs.settings, name) for name in unstated})
     placement.axes(upside_down=False)
     return placement
 
 
-def _notes(result: LandmarkResult) -> tuple[str, ...]:
+def _notes(result: LandmarkResult, model: TrackerModel | None) -> tuple[str, ...]:
     placement = result.placement
     notes = {
         "It has no pixel size, so the mm columns are empty. Give one with --mm-per-px.": (
             result.info.spacing is None
+        ),
+        "The model works in mm, so it is surer with --mm-per-px.": (
+            model and model.card.pixel_mm and result.info.spacing is None
         ),
         "It has no frame times, so time_s is empty. Give a rate with --fps.": (
             result.info.times_s is None and result.info.n_frames > 1

@@ -45,6 +45,8 @@ class Evidence:
 
     Attributes
     ----------
+    scaled
+        Whether the grid's millimetres are real.
     picture_of
         Each frame's picture.
     frame_times_s
@@ -55,6 +57,7 @@ class Evidence:
 
     field: ScanField
     grid: Grid
+    scaled: bool
     greys: Stack
     picture_of: Ints
     frame_times_s: Floats
@@ -163,6 +166,7 @@ def gather_evidence(
     return Evidence(
         field=found,
         grid=grid,
+        scaled=info.spacing is not None,
         greys=greys,
         picture_of=picture_of,
         frame_times_s=times_s,

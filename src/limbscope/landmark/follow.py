@@ -36,6 +36,8 @@ BONE_LOOK_ODDS = 4.0
 #: The remembered look is the label's, the recent pictures', and the mean of all since the label.
 LABEL_SHARE, RECENT_SHARE = 0.15, 0.2
 RECENT_S = 0.4
+#: It changes slowly, so it is made anew only after this many pictures.
+LOOK_PICTURES = 3
 #: The "last patch" spans this long. Steps far below a cell read short, as compression holds them.
 LAST_S = 0.08
 #: The usual strength of the crest is remembered for this long.
@@ -104,12 +106,13 @@ class Run:
         self._patch, self._recent, self._mean = (self._label.copy() for _ in range(3))
         self._count, self._velocity = 1, (0.0, 0.0)
         self._edge = min(EDGE_CELLS, self.evidence.clearance_at(*self.point) / 2)
-        self._strength = self._crest_at(self.start, *self.point)
+        self._strength = _strength(self.crests and self.crests.scores[self.start], *self.point)
         self._padded = np.zeros((_WINDOW, _WINDOW), np.float32)
         self._search: Search | None = None
         self._bonus = self.crests.bonus(_SIDE) if self.crests else 1.0
         pace = min(self.evidence.interval_s / STEP_S, 2.0)
-        self._pace = pace
+        self._weight = min(pace, 1)  # Pictures close in time are not separate witnesses.
+        self._recall_look()
         # Heavy tails: a jolt of the probe is rare, and must not be ruled out.
         self._usual = -4 * np.log1p(_DISTANCE2 / (6 * USUAL_STEP_CELLS**2 * pace))
         spread = np.exp(-((_OFFSETS - _OFFSETS[:, None]) ** 2) / (2 * SLIP_CELLS**2 * pace))
@@ -123,9 +126,10 @@ class Run:
     def _advance(self, picture: int) -> Sighting:
         last, before = self._last, self.sightings[-1]
         texture, (dx, dy) = self.evidence.textures[picture], self._velocity
-        x, y, slip = self._step(picture, texture, last.x + MOMENTUM * dx, last.y + MOMENTUM * dy)
+        crests = self.crests.scores[picture] if self.crests else None
+        x, y, slip = self._step(texture, crests, last.x + MOMENTUM * dx, last.y + MOMENTUM * dy)
         patch = patch_at(texture, x, y)
-        match, strength = self._match(patch), self._crest_at(picture, x, y)
+        match, strength = self._match(patch), _strength(crests, x, y)
         outside = self.evidence.clearance_at(x, y) <= self._edge
         gone_s = before.lost and abs(self.evidence.times_s[picture] - self._seen_s)
         held = match > CHANCE_MATCH and strength > FADED_CREST * self._strength
@@ -140,7 +144,7 @@ class Run:
             if found := self._search.look(picture, proven_only=not guess):
                 x, y, slip = found.x, found.y, found.doubt_cells
                 unconfirmed, patch = not found.confirmed, patch_at(texture, x, y)
-                match, strength = self._match(patch), self._crest_at(picture, x, y)
+                match, strength = self._match(patch), _strength(crests, x, y)
                 self._patch, self._recent = patch.copy(), (self._recent + patch) / 2
             elif not held:
                 return Sighting(last.x, last.y, match, 0, True, outside, last.unconfirmed)
@@ -157,31 +161,35 @@ class Run:
         cv2.accumulateWeighted(patch, self._patch, min(interval_s / LAST_S, 1))
         cv2.accumulateWeighted(patch, self._recent, recently)
         cv2.accumulateWeighted(patch, self._mean, 1 / self._count)
+        if self._count % LOOK_PICTURES == 0:
+            self._recall_look()
         self._usual_match += (self._last.match - self._usual_match) * recently
         self._strength += (strength - self._strength) * min(interval_s / CREST_MEMORY_S, 0.5)
 
-    def _step(self, picture: int, texture: Grey, x: float, y: float) -> tuple[float, float, float]:
+    def _step(self, texture: Grey, crests: Grey | None, x: float, y: float) -> tuple[float, ...]:
         """Give the most likely next place, and how far that is from where the patch went."""
         window = cv2.dft(patch_at(texture, x + 0.5, y + 0.5, _WINDOW))
-        moved = cv2.exp(self._scores(window, self._patch, STEP_ODDS) + self._usual)
-        look_odds = LOOK_ODDS if self.crests is None else BONE_LOOK_ODDS
-        scores = self._scores(window, self._look(), look_odds * min(self._pace, 1))
-        if self.crests is not None:
-            crest = cut(self.crests.scores[picture], x, y, _SIDE) * self._bonus
-            scores += crest * (CREST_ODDS * min(self._pace, 1) / (crest.max() + 1))
+        moved = cv2.exp(_correlate(window, self._spectrum(self._patch, STEP_ODDS)) + self._usual)
+        scores = _correlate(window, self._look_spectrum)
+        if crests is not None:
+            crest = cut(crests, x, y, _SIDE) * self._bonus
+            scores += crest * (CREST_ODDS * self._weight / (cv2.norm(crest, cv2.NORM_INF) + 1))
         total, *patch_step = (_MOMENTS @ moved.ravel()).tolist()
         odds = self._slip @ moved @ self._slip * cv2.exp(scores - math.log(total))
         both, *step = (_MOMENTS @ odds.ravel()).tolist()
         dx, dy = step[0] / both, step[1] / both
         return x + dx, y + dy, math.hypot(dx - patch_step[0] / total, dy - patch_step[1] / total)
 
-    def _scores(self, window: Image, template: Image, odds: float) -> Image:
-        """Correlate a template with a window's spectrum, at every place within reach."""
+    def _spectrum(self, template: Image, odds: float) -> Image:
+        """Transform a template, scaled so that it scores `odds` on itself."""
         weighted = template * WEIGHTS
         gain = odds / math.sqrt(np.vdot(weighted, template) + 1e-3)
         np.multiply(weighted, gain, out=self._padded[:PATCH_SIDE, :PATCH_SIDE])
-        product = cv2.mulSpectrums(window, cv2.dft(self._padded), 0, conjB=True)
-        return cv2.idft(product, flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT)[:_SIDE, :_SIDE]
+        return cv2.dft(self._padded, nonzeroRows=PATCH_SIDE)
+
+    def _recall_look(self) -> None:
+        odds = BONE_LOOK_ODDS if self.crests else LOOK_ODDS
+        self._look_spectrum = self._spectrum(self._look(), odds * self._weight)
 
     def _look(self) -> Image:
         learnt = cv2.addWeighted(
@@ -197,9 +205,6 @@ class Run:
         own = max(float(np.vdot(patch * WEIGHTS, patch)), energy / 4)
         return float(np.vdot(weighted, patch)) / math.sqrt(energy * own + 1e-6)
 
-    def _crest_at(self, picture: int, x: float, y: float) -> float:
-        return float(cut(self.crests.scores[picture], x, y, 3).max()) + 1 if self.crests else 1.0
-
     def _memory(self) -> Memory:
         """Recall the last sighting, the label, and some sightings between them."""
         sure = [n for n, one in enumerate(self.sightings) if not (one.lost or one.unconfirmed)]
@@ -209,3 +214,14 @@ class Run:
             for n in chosen
         )
         return Memory(seen, (self._recent.copy(), self._look()), self._strength)
+
+
+def _correlate(window: Image, template: Image) -> Image:
+    """Score a template at every place within reach, from the two spectra."""
+    product = cv2.mulSpectrums(window, template, 0, conjB=True)
+    flags = cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT
+    return cv2.idft(product, flags=flags, nonzeroRows=_SIDE)[:_SIDE, :_SIDE]
+
+
+def _strength(crests: Grey | None, x: float, y: float) -> float:
+    return 1.0 if crests is None else cv2.norm(cut(crests, x, y, 3), cv2.NORM_INF) + 1

@@ -91,7 +91,7 @@ def polish(evidence: Evidence, path: Path, labelled: Ints) -> Polished:
     """
     count, times_s = len(path.points), evidence.times_s
     trusted = np.flatnonzero(~path.lost & ~path.unconfirmed)
-    anchors = labelled[spread_frames(len(labelled), REFERENCES)]
+    anchors = labelled[spread_frames(len(labelled), REFERENCES)] if len(labelled) else labelled
     chosen = np.union1d(trusted[spread_frames(len(trusted), REFERENCES)], anchors)
     references = _inner(_windows(evidence, path.points, chosen.tolist()))
     filters = as_filter(references).reshape(len(chosen), -1)

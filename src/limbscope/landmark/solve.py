@@ -21,6 +21,10 @@ from limbscope.landmark.track import Target, Track
 
 #: The labels that vote on whether a point is on bone.
 VOTERS = 5
+#: Runs start from this many labels at most; the track still passes through them all.
+MOST_STARTS = 500
+#: A second polish gains a few percent, and is left out where it would slow a correction.
+TWICE_POLISHED_PICTURES = 5000
 #: A click near a crest is likely meant for it: its offset has this variance, in cells², plus a
 #: share of its own square, so that a click placed well off the crest keeps all of its offset.
 CREST_OFFSET_VARIANCE, CREST_OFFSET_SHARE = 3.0, 0.3
@@ -67,21 +71,20 @@ class Solver:
         choice = self._choose(pictures, places[firsts], target)
         on_bone = choice.method == "bone"
         facing = bool(choice.upside_down) if on_bone else None
-        runs = [
-            self._runs_from(int(picture), place, facing)
-            for picture, place in zip(pictures, places[firsts], strict=True)
-        ]
+        starts = spread_frames(len(pictures), MOST_STARTS)
+        runs = [self._runs_from(int(pictures[n]), places[firsts[n]], facing) for n in starts]
         path = join_runs(runs, len(evidence.greys), evidence.progress)
         if crests := runs[0][0].crests:
             path = settle_on_crest(evidence, crests, path)
-        return self.finish(path, labels, choice)
+        return self._finish(path, labels, choice)
 
-    def finish(self, path: Path, labels: Sequence[Label], choice: Choice) -> Track:
+    def _finish(self, path: Path, labels: Sequence[Label], choice: Choice) -> Track:
         """Polish a path, pass it through the labels, and judge each frame."""
         evidence, of = self.evidence, self.evidence.picture_of
         frames, places = self._clicks(labels)
         pictures = np.unique(of[frames])
-        for _ in counted(range(2), "Refining", 2, evidence.progress):
+        rounds = 2 if len(path.points) <= TWICE_POLISHED_PICTURES else 1
+        for _ in counted(range(rounds), "Refining", rounds, evidence.progress):
             polished = polish(evidence, path, pictures)
             path = replace(path, points=polished.points)
         misses = places - path.points[of[frames]]

@@ -1,0 +1,1 @@
+"""Tracking with a trained network. Only `networks` and `training` need PyTorch."""

@@ -1,0 +1,127 @@
+"""Tracking with the compact network."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from limbscope.core.arrays import Floats, Grey, Image
+from limbscope.core.progress import counted
+from limbscope.core.recording import spread_frames
+from limbscope.landmark.evidence import Evidence
+from limbscope.landmark.learned.judge import UNSEEN, Prediction
+from limbscope.landmark.learned.model import TrackerModel
+from limbscope.landmark.learned.view import View, standardised
+from limbscope.landmark.path import Path
+from limbscope.landmark.polish import polish
+
+#: The network sees at least this many pictures a second; registration places those between.
+KEY_RATE_HZ = 25
+BATCH = 16
+#: The places that are kept of each picture, for the path through time to choose from.
+PEAKS = 3
+#: A place's certainty is the probability within this many scores, of two pixels each, of it.
+PEAK_RADIUS = 2
+#: A move of this many pixels between two keys costs as much as halving the certainty thrice.
+USUAL_MOVE_PX = 4.0
+#: A move of this many is a leap from one structure to another.
+LEAP_PX = 14.0
+#: The pictures on which other views are tried, and the certainty by which one must win.
+TRIAL_PICTURES, TRIAL_LEAD = 10, 0.15
+TRIAL_ZOOMS = (1.0, 0.7, 1.4)
+
+
+def predict(model: TrackerModel, evidence: Evidence) -> list[Prediction]:
+    """Find each of the model's points on every frame."""
+    count, view = len(evidence.greys), _best_view(model, evidence)
+    stride = max(1, int(1 / (KEY_RATE_HZ * evidence.interval_s)))
+    keys = np.union1d(np.arange(0, count, stride), count - 1)
+    batches = np.array_split(keys, -(-len(keys) // BATCH))
+    found = [
+        peaks(model, [view.picture(evidence.grey(n)) for n in batch])
+        for batch in counted(batches, "Predicting", len(batches), evidence.progress)
+    ]
+    predictions = []
+    for choices in np.concatenate(found).swapaxes(0, 1):
+        rows = _likeliest_path(choices)
+        leaps = np.hypot(*np.diff(rows[:, :2], axis=0).T) > LEAP_PX
+        rows[:, 2] *= np.where(np.append(leaps, False) | np.append(False, leaps), 0.3, 1)
+        at_keys = np.column_stack([view.to_cells(rows[:, :2]), rows[:, 2]])
+        *xy, certainty = (np.interp(evidence.times_s, evidence.times_s[keys], c) for c in at_keys.T)
+        cells = _registered(evidence, np.column_stack(xy), certainty)[evidence.picture_of]
+        upside_down = view.way < 0
+        predictions.append(
+            Prediction(evidence.grid.to_px(cells), certainty[evidence.picture_of], upside_down)
+        )
+    return predictions
+
+
+def peaks(model: TrackerModel, pictures: Sequence[Grey]) -> Floats:
+    """Give (pictures, points, `PEAKS`, 3): each likely place's x, y and certainty."""
+    scores = model.scores(standardised(np.array(pictures)))
+    top = scores.max((2, 3), keepdims=True).clip(0)
+    chances = np.exp(scores - top)
+    chances /= chances.sum((2, 3), keepdims=True) + np.exp(-top)
+    return np.array([[_peaks_of(chance) for chance in points] for points in chances])
+
+
+def _peaks_of(chance: Image) -> list[tuple[float, float, float]]:
+    found, reach = [], PEAK_RADIUS
+    chance = cv2.copyMakeBorder(chance, *[reach] * 4, cv2.BORDER_CONSTANT)
+    smooth = cv2.blur(chance, (3, 3))[reach:-reach, reach:-reach].copy()
+    for _ in range(PEAKS):
+        x, y = cv2.minMaxLoc(smooth)[3]
+        sums = cv2.moments(chance[y : y + 2 * reach + 1, x : x + 2 * reach + 1] + 1e-6)
+        mass = sums["m00"]
+        found.append(
+            (2 * (x - reach + sums["m10"] / mass), 2 * (y - reach + sums["m01"] / mass), mass)
+        )
+        cv2.circle(smooth, (x, y), 2 * reach, -1, -1)
+    return found
+
+
+def _best_view(model: TrackerModel, evidence: Evidence) -> View:
+    """Try the scan mirrored, upside down and zoomed, in case it was saved another way."""
+    pixel_mm = model.card.pixel_mm if evidence.scaled else None
+    plain, turned = (View.of(evidence, pixel_mm, upside_down=way) for way in (False, True))
+    views = [
+        replace(view, mirrored=mirrored, step=view.step / zoom)
+        for view in ([plain] if turned.way == plain.way else [plain, turned])
+        for zoom in (TRIAL_ZOOMS[:1] if pixel_mm else TRIAL_ZOOMS)
+        for mirrored in (False, True)
+    ]
+    greys = [evidence.grey(n) for n in spread_frames(len(evidence.greys), TRIAL_PICTURES)]
+    best, needed = plain, 0.0
+    for number, view in enumerate(views):
+        certainty = peaks(model, [view.picture(grey) for grey in greys])[:, :, 0, 2].mean()
+        if certainty > needed:
+            best, needed = view, certainty + TRIAL_LEAD * (number == 0)
+        if needed >= 1:
+            break
+    return best
+
+
+def _likeliest_path(choices: Floats) -> Floats:
+    """Choose one of each key's places, by Viterbi's algorithm, so that the point does not leap."""
+    moves = ((choices[1:, :, None, :2] - choices[:-1, None, :, :2]) ** 2).sum(3)
+    costs = 3 * np.log1p(moves / USUAL_MOVE_PX**2) - np.log(choices[1:, :, None, 2] + 0.01)
+    total, origins = -np.log(choices[0, :, 2] + 0.01), []
+    for cost in costs:
+        origins.append((cost + total).argmin(1))
+        total = (cost + total).min(1)
+    path = [total.argmin()]
+    for origin in reversed(origins):
+        path.append(origin[path[-1]])
+    return choices[np.arange(len(choices)), path[::-1]]
+
+
+def _registered(evidence: Evidence, cells: Floats, certainty: Floats) -> Floats:
+    """Take out the network's jitter, and place the pictures that it did not see."""
+    unseen, none = certainty < UNSEEN, np.zeros(len(cells))
+    if unseen.all():
+        return cells
+    path = Path(
+        points=cells, wear=none, dispute=none, lost=unseen, outside=unseen, unconfirmed=unseen
+    )
+    return polish(evidence, path, np.array([], np.intp)).points
