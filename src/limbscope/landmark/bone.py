@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from limbscope.core.arrays import Floats, Grey, Image
+from limbscope.core.recording import spread_frames
 from limbscope.landmark.evidence import Evidence, Stack
 from limbscope.landmark.texture import cut
 
@@ -33,8 +34,8 @@ SHADOW_SHARE = 0.4
 #: A surface that scores nearly as well this far to both sides has no crest to hold on to.
 FLAT_SPAN_MM = 10.0
 FLAT_SHARE = 0.8
-#: A field whose two ends are both narrower than this share of its widest row is a fan.
-FAN_END_SHARE = 0.8
+#: The third of a fan that is nearest the probe is narrower than this share of its widest row.
+FAN_NEAR_SHARE = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,11 +120,18 @@ def crest_near(scores: Grey, point: Floats, cell_mm: float) -> Floats:
 
 def beam_directions(evidence: Evidence) -> tuple[bool, ...]:
     """List the values that `upside_down` may have. A fan spreads away from the probe."""
-    widths = evidence.field.mask.sum(1)
-    ends = widths[[len(widths) // 50, -1 - len(widths) // 50]]
-    if ends.max() < FAN_END_SHARE * widths.max():
-        return (bool(widths.argmax() < len(widths) / 2),)
-    return False, True
+    rows = np.flatnonzero(evidence.inside.any(1))
+    inside = evidence.inside[rows]
+    widths, third = inside.sum(1), max(1, len(rows) // 3)
+    upside_down = bool(widths[-third:].mean() < widths[:third].mean())
+    near = slice(-third, None) if upside_down else slice(third)
+    middles = (inside * np.arange(inside.shape[1])).sum(1) / widths
+    narrow = widths[near].mean() < FAN_NEAR_SHARE * widths.max()
+    even = abs(middles[near].mean() - middles[widths.argmax()]) < 0.05 * widths.max()
+    # A straight field's outline also narrows, where its far end is too dark to be found.
+    grey = np.mean([evidence.greys[n][rows] for n in spread_frames(len(evidence.greys), 5)], axis=0)
+    bright = grey[near][inside[near]].mean() > 0.6 * grey[inside].mean()
+    return (upside_down,) if narrow and even and bright else (False, True)
 
 
 def look_at(evidence: Evidence, picture: int, point: Floats, *, upside_down: bool) -> Look:

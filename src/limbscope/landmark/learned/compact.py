@@ -30,11 +30,14 @@ LEAP_PX = 14.0
 #: The pictures on which other views are tried, and the certainty by which one must win.
 TRIAL_PICTURES, TRIAL_LEAD = 10, 0.15
 TRIAL_ZOOMS = (1.0, 0.7, 1.4)
+STEADY_ZOOMS = (1.0, 0.8, 1.25)
 
 
 def predict(model: TrackerModel, evidence: Evidence) -> list[Prediction]:
     """Find each of the model's points on every frame."""
-    count, view = len(evidence.greys), _best_view(model, evidence)
+    count = len(evidence.greys)
+    trials = [evidence.grey(n) for n in spread_frames(count, TRIAL_PICTURES)]
+    view = _best_view(model, evidence, trials)
     stride = max(1, int(1 / (KEY_RATE_HZ * evidence.interval_s)))
     keys = np.union1d(np.arange(0, count, stride), count - 1)
     batches = np.array_split(keys, -(-len(keys) // BATCH))
@@ -43,16 +46,18 @@ def predict(model: TrackerModel, evidence: Evidence) -> list[Prediction]:
         for batch in counted(batches, "Predicting", len(batches), evidence.progress)
     ]
     predictions = []
-    for choices in np.concatenate(found).swapaxes(0, 1):
+    steadiness = _steadiness(model, view, trials)
+    for choices, steady in zip(np.concatenate(found).swapaxes(0, 1), steadiness, strict=True):
         rows = _likeliest_path(choices)
         leaps = np.hypot(*np.diff(rows[:, :2], axis=0).T) > LEAP_PX
         rows[:, 2] *= np.where(np.append(leaps, False) | np.append(False, leaps), 0.3, 1)
         at_keys = np.column_stack([view.to_cells(rows[:, :2]), rows[:, 2]])
         *xy, certainty = (np.interp(evidence.times_s, evidence.times_s[keys], c) for c in at_keys.T)
         cells = _registered(evidence, np.column_stack(xy), certainty)[evidence.picture_of]
-        upside_down = view.way < 0
         predictions.append(
-            Prediction(evidence.grid.to_px(cells), certainty[evidence.picture_of], upside_down)
+            Prediction(
+                evidence.grid.to_px(cells), certainty[evidence.picture_of], view.way < 0, steady
+            )
         )
     return predictions
 
@@ -81,7 +86,7 @@ def _peaks_of(chance: Image) -> list[tuple[float, float, float]]:
     return found
 
 
-def _best_view(model: TrackerModel, evidence: Evidence) -> View:
+def _best_view(model: TrackerModel, evidence: Evidence, greys: Sequence[Grey]) -> View:
     """Try the scan mirrored, upside down and zoomed, in case it was saved another way."""
     pixel_mm = model.card.pixel_mm if evidence.scaled else None
     plain, turned = (View.of(evidence, pixel_mm, upside_down=way) for way in (False, True))
@@ -91,7 +96,6 @@ def _best_view(model: TrackerModel, evidence: Evidence) -> View:
         for zoom in (TRIAL_ZOOMS[:1] if pixel_mm else TRIAL_ZOOMS)
         for mirrored in (False, True)
     ]
-    greys = [evidence.grey(n) for n in spread_frames(len(evidence.greys), TRIAL_PICTURES)]
     best, needed = plain, 0.0
     for number, view in enumerate(views):
         certainty = peaks(model, [view.picture(grey) for grey in greys])[:, :, 0, 2].mean()
@@ -100,6 +104,24 @@ def _best_view(model: TrackerModel, evidence: Evidence) -> View:
         if needed >= 1:
             break
     return best
+
+
+def _steadiness(model: TrackerModel, view: View, greys: Sequence[Grey]) -> Floats:
+    """Give each point's certainty of the same place in a smaller and in a larger view.
+
+    The network learnt its point at many sizes, but a chance resemblance holds at only one.
+    """
+    own, *others = (
+        (zoomed, peaks(model, [zoomed.picture(grey) for grey in greys])[:, :, 0])
+        for zoomed in (replace(view, step=view.step / zoom) for zoom in STEADY_ZOOMS)
+    )
+    held = []
+    for zoomed, found in others:
+        gap = np.linalg.norm(
+            view.to_view(zoomed.to_cells(found[..., :2])) - own[1][..., :2], axis=2
+        )
+        held.append(np.quantile(found[..., 2] * (gap < USUAL_MOVE_PX), 0.7, axis=0))
+    return np.asarray(np.min(held, axis=0))
 
 
 def _likeliest_path(choices: Floats) -> Floats:

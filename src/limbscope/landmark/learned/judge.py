@@ -23,11 +23,15 @@ TRUSTED_MISS_CELLS = 6.0
 
 @dataclass(frozen=True)
 class Prediction:
-    """One point's (x, y) and the network's certainty of it, on every frame."""
+    """One point's (x, y) and the network's certainty of it, on every frame.
+
+    `steadiness` is its certainty of the same places when the picture is zoomed.
+    """
 
     points_px: Floats
     certainty: Floats
     upside_down: bool | None = None
+    steadiness: float = 1.0
 
 
 def judged(point: str, prediction: Prediction, usual: float, evidence: Evidence) -> Track:
@@ -36,7 +40,8 @@ def judged(point: str, prediction: Prediction, usual: float, evidence: Evidence)
     sigma = STEADY_S / evidence.interval_s
     steady = cv2.GaussianBlur(certainty[:, None], (1, 0), 0.1, sigmaY=sigma)[:, 0]
     confidence, unseen = np.minimum(certainty, steady), certainty < UNSEEN
-    unfamiliar = np.median(certainty[~unseen] if not unseen.all() else 0) < FAMILIAR_SHARE * usual
+    typical = np.median(certainty[~unseen]) if not unseen.all() else 0
+    unfamiliar = min(typical, prediction.steadiness) < FAMILIAR_SHARE * usual
     flags = {
         "lost": unseen,
         "uncertain": (confidence < DOUBTFUL) & ~unseen,
