@@ -183,3 +183,60 @@ def fit(
     with progress_bars() as progress:
         batch = run_fit(run, targets, Output(out, not no_report, overwrite, jobs), progress)
     finish(batch)
+
+
+@app.command()
+def validate(
+    bones: Bones,
+    landmarks: Landmarks = None,
+    people: People = None,
+    template: Template = None,
+    separate_size: SeparateSize = False,
+    label: Label = None,
+    variance: Annotated[
+        float,
+        typer.Option(
+            min=0.01, max=1, callback=_finite, metavar="SHARE", help="Held by the few modes."
+        ),
+    ] = 0.8,
+    sparse: Annotated[
+        str, typer.Option(metavar="A,B,C", help="Landmarks of the sparse fits (the widest three).")
+    ] = "",
+    sparse_modes: Annotated[int, typer.Option(min=0, metavar="N", help="Their few modes.")] = 3,
+    mahalanobis: Mahalanobis = None,
+    placement_error: Annotated[
+        float,
+        typer.Option(min=0, callback=_finite, metavar="MM", help="SD added to carried landmarks."),
+    ] = 1.5,
+    folds: Annotated[
+        int | None, typer.Option(min=2, metavar="K", help="Leave out people in K groups.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For placement errors and groups.")] = 0,
+    out: Out = DEFAULT_OUT,
+    no_report: NoReport = False,
+    jobs: Jobs = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Leave out each person, and measure how well a model of the rest rebuilds their bones."""
+    from limbscope.jobs.output import Output
+    from limbscope.jobs.shape_validation import run_validate
+
+    with progress_bars() as progress:
+        batch = run_validate(
+            bones,
+            Output(out, not no_report, overwrite, jobs),
+            progress,
+            landmarks=landmarks,
+            people=people,
+            template=template,
+            size_separate=separate_size,
+            labels=label or (),
+            variance=variance,
+            sparse=[name.strip() for name in sparse.split(",") if name.strip()],
+            sparse_modes=sparse_modes,
+            mahalanobis=mahalanobis,
+            placement_error_mm=placement_error,
+            folds=folds,
+            seed=seed,
+        )
+    finish(batch)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
 from limbscope.core.mesh import Mesh, Side, lengths
 from limbscope.core.points import NamedPoints
@@ -156,21 +155,22 @@ def _body_pose(
     """Give the pose from the target's coordinates to the body's, its source, and its error."""
     model, fit = fitter.model, fitted.fit
     own = {name.rpartition(":")[2]: place for name, place in fitted.points.items()}
-    same_names = {name: own[name] for name in markers if name in own and fitted.kind == "markers"}
+    same_names = {
+        name: (own[name], at)
+        for name, at in markers.items()
+        if name in own and fitted.kind == "markers"
+    }
     # Where the model's markers would be, if they were on the skin over this bone.
     from_mean = align(model.mean.vertices, fit.vertices, scale=True, mirrored=fit.mirrored)
     outward = dict(zip(model.landmarks.names, fitter.outward @ from_mean.turn.T, strict=True))
+    names = Naming(model.landmarks.names, reading.marker_map)
+    seen = [s for s in sight(markers, names, side, reading, skin=True) if s.landmark in landmarks]
     expected = {
-        seen.label: landmarks[seen.landmark] + seen.offset_mm * outward[seen.landmark]
-        for seen in sight(
-            markers, Naming(model.landmarks.names, reading.marker_map), side, reading, skin=True
-        )
-        if seen.landmark in landmarks
+        s.label: (landmarks[s.landmark] + s.offset_mm * outward[s.landmark], s.place) for s in seen
     }
     for ours in (same_names, expected):
-        places: Floats = np.reshape(list(ours.values()), (-1, 3))
+        places, theirs = np.reshape(list(ours.values()), (-1, 2, 3)).swapaxes(0, 1)
         if len(ours) >= 3 and not in_line(places):
-            theirs = np.array([markers[name] for name in ours])
             pose = align(places, theirs)
             miss_mm = rms(lengths(pose(places) - theirs))
             return pose, f"its markers {', '.join(ours)}, which agree to {miss_mm:.1f} mm", miss_mm

@@ -18,7 +18,7 @@ from limbscope.io.tables import read_table
 from limbscope.jobs.shape_inputs import BoneSource, as_points, is_bone_file, read_bone, side_in_name
 from limbscope.shape.estimate import FitOptions
 from limbscope.shape.fitting import Fit, Fitter
-from limbscope.shape.judging import Finding, Flat, check_unit
+from limbscope.shape.judging import Finding, Flat, check_pieces, check_unit
 from limbscope.shape.landmarks import Points
 from limbscope.shape.markers import Marker, Naming
 from limbscope.shape.mending import Surface, mend
@@ -115,7 +115,10 @@ def _fit_mesh(fitter: Fitter, mesh: Mesh, reading: Reading, options: FitOptions)
         return Fitted(fit=fit, kind="part", named_side=side)
     surface = mend(mesh)
     samples, flat, why = sample_surface(surface), None, ""
-    check_unit(samples.size, None if reading.partial or not surface.closed else model.size_mm)
+    whole = surface.closed and not reading.partial
+    if whole:
+        check_pieces(surface.n_pieces, fitter.template.surface.n_pieces)
+    check_unit(samples.size, model.size_mm if whole else None)
     if not surface.closed:
         why = "Its surface has a large opening"
     elif (plane := Flat.of(samples)).is_cut(model.flat_share):
@@ -139,12 +142,9 @@ def sight(
     points: Points, naming: Naming, side: Side, reading: Reading, *, skin: bool
 ) -> tuple[Sighting, ...]:
     """Find the points that stand for landmarks of this side."""
-    return tuple(
-        Sighting.on_skin(landmark, name, points[name], marker, reading.marker_diameter_mm)
-        if skin
-        else Sighting(landmark, name, points[name])
-        for landmark, (name, marker) in naming.match(list(points), side).items()
-    )
+    diameter = reading.marker_diameter_mm if skin else None
+    matched = naming.match(list(points), side)
+    return tuple(Sighting.of(name, markers, points, diameter) for name, markers in matched.items())
 
 
 def _fit_points(
@@ -170,12 +170,13 @@ def _fit_points(
     # A trial is on the skin. So is any file that names markers in place of landmarks.
     by_marker = any(
         marker.name != marker.landmark and marker not in reading.marker_map
-        for _, marker in naming.match(found.names, side).values()
+        for markers in naming.match(found.names, side).values()
+        for marker in markers.values()
     )
     skin = reading.on == "skin" if reading.on else found.sway_mm is not None or by_marker
     seen = sight(points, naming, side, reading, skin=skin)
     used = [sighting for sighting in seen if sighting.landmark in known]
-    unknown = sorted(points.keys() - {sighting.label for sighting in seen})
+    unknown = sorted(points.keys() - {name for sighting in seen for name in sighting.names})
     listed = ", ".join(unknown[:20]) + ", ..." * (len(unknown) > 20)
     if len(used) < 3:
         raise InputError(
@@ -197,7 +198,7 @@ def _fit_points(
         notes.append(f"Not used: {listed}.")
     if found.sway_mm is not None:
         sway = dict(zip(found.names, found.sway_mm, strict=True))
-        if moving := [s.label for s in used if sway[s.label] > STILL_MARKER_MM]:
+        if moving := [name for s in used for name in s.names if sway[name] > STILL_MARKER_MM]:
             note = f"These moved during the trial: {', '.join(moving)}. Cut it to a still stretch."
             fit = replace(fit, findings=(*fit.findings, Finding("moving", note)))
     return Fitted(

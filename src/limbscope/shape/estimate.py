@@ -17,7 +17,7 @@ LEAST_SIZE_SD = 0.08
 #: What the modes cannot make is a smooth field: (width as a share of the size, variance over that
 #: of the model's left-out error) for each of its scales. The variances add up to more than one,
 #: as a fit to a whole bone hides some of the field in the pose and the modes.
-RESIDUAL_SCALES = ((0.15, 0.4), (0.04, 0.8))
+RESIDUAL_SCALES = ((0.25, 0.25), (0.04, 0.95))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,12 +44,14 @@ class FitOptions:
 class Freedom:
     """What a fit may change: `modes_mm`, and the size, whose logarithm has the spread `size_sd`.
 
-    `unused_mm` are the modes that it may not use; they add to its uncertainty.
+    `unused_mm2` is each vertex's variance, along its normal, from the modes that it may not use.
+    Of the others it takes only the share `trust` of their variance.
     """
 
     modes_mm: Floats
-    unused_mm: Floats
+    unused_mm2: Floats
     size_sd: float
+    trust: float = 1.0
 
     @classmethod
     def of(cls, model: ShapeModel, modes: int | None = None) -> "Freedom":
@@ -61,15 +63,16 @@ class Freedom:
             growth = (
                 dot(model.modes_mm, radial) @ model.shares / (dot(radial, radial) @ model.shares)
             )
-            return cls(model.modes_mm - growth[:, None, None] * radial, model.modes_mm[:0], size_sd)
+            shapes = model.modes_mm - growth[:, None, None] * radial
+            return cls(shapes, np.zeros(len(radial)), size_sd)
         if not 0 <= modes <= len(model.modes_mm):
             raise InputError(
                 f"{modes} modes were asked for, but the model has {len(model.modes_mm)}. "
                 "Ask for no more than that."
             )
         fixed = 1e-6
-        used, unused = model.modes_mm[:modes], model.modes_mm[modes:]
-        return cls(used, unused, size_sd if model.size_separate else fixed)
+        unused = (dot(model.modes_mm[modes:], model.normals) ** 2).sum(axis=0)
+        return cls(model.modes_mm[:modes], unused, size_sd if model.size_separate else fixed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +104,7 @@ def small_turn(angles: Floats) -> Floats:
 def prior_precision(freedom: Freedom) -> Floats:
     """Give the prior's weight on each parameter. That on the pose only keeps it solvable."""
     pose = [1e-6] * 3 + [1e-2] * 3
-    return np.array([*pose, freedom.size_sd**-2, *[1.0] * len(freedom.modes_mm)])
+    return np.array([*pose, freedom.size_sd**-2, *[1 / freedom.trust] * len(freedom.modes_mm)])
 
 
 def jacobian(points: Floats, directions: Floats, modes_at: Floats) -> Floats:
@@ -172,7 +175,7 @@ def sparse_shape(
     moves = jacobian(vertices[at], normals, freedom.modes_mm[:, at])
     effect = moves - shared @ rows
     variance = sum(share for _, share in RESIDUAL_SCALES) * model.residual_mm[at] ** 2
-    variance += (dot(freedom.unused_mm[:, at], normals) ** 2).sum(axis=0)
+    variance += freedom.unused_mm2[at]
     variance += dot(effect @ covariance, effect) - dot(shared, shared)
     field = shared @ misses
     if options.refine:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from limbscope.core.arrays import Floats, Ints
-from limbscope.core.mesh import Mesh, Side, dot, unit
+from limbscope.core.arrays import Floats
+from limbscope.core.mesh import Mesh, Side, unit
 from limbscope.shape import judging
 from limbscope.shape.distances import Gap
 from limbscope.shape.estimate import Estimate, FitOptions, Freedom, jacobian
@@ -26,8 +26,6 @@ BAND_95 = 1.96
 UNUSUAL_RATIO = 1.7
 #: So many of a dense target's vertices give a plain fit's RMSE to about one part in a hundred.
 RMSE_VERTICES = 4000
-#: The share of a bone's surface around a landmark on which a click for it may lie.
-PATCH_SHARE = 0.012
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,15 +83,6 @@ class Fitter:
         """The direction in which the skin lies from each landmark: the normal, smoothed."""
         return unit(self.model.landmarks.carried(self.template.smooth(self.model.normals, 30)))
 
-    @cached_property
-    def around_landmarks(self) -> Ints:
-        """For each landmark, the vertices of the patch over which a click may have slipped."""
-        vertices = self.model.mean.vertices
-        places = self.model.landmarks.carried(vertices)
-        count = max(1, round(PATCH_SHARE * len(vertices) / self.template.surface.n_pieces))
-        away = dot(vertices, vertices) - 2 * places @ vertices.T
-        return np.argpartition(away, count, axis=1)[:, :count]
-
     def freedom(self, modes: int | None) -> tuple[Freedom, Floats]:
         """Give what a fit with so many modes may change, and those modes at the probe's corners."""
         if modes not in self._freedoms:
@@ -118,9 +107,11 @@ class Fitter:
     def to_surface(
         self, bone: Surface, samples: Samples, side: Side | None, options: FitOptions
     ) -> Fit:
-        """Fit to a whole bone, in any pose. A bone of another kind is flagged, and not refined."""
+        """Fit to a whole bone with the model's number of pieces, in any pose.
+
+        A bone of another kind is flagged, and not refined.
+        """
         model = self.model
-        judging.check_pieces(bone.n_pieces, self.template.surface.n_pieces)
         candidates = self._search.candidates(samples)
         candidate, findings = judging.choose_side(candidates, side, model.side)
         if stranger := judging.other_bone(candidate, samples.size / model.size_mm):
@@ -150,9 +141,7 @@ class Fitter:
             vertices = pose.inverse()(shape)
             gap = Gap.between(Mesh(vertices, model.mean.faces), bone.mesh, at_most=RMSE_VERTICES)
         # Errors gather where they did for left-out bones, and are as large as this fit's.
-        pattern = np.sqrt(
-            model.residual_mm**2 + (dot(freedom.unused_mm, model.normals) ** 2).sum(0)
-        )
+        pattern = np.sqrt(model.residual_mm**2 + freedom.unused_mm2)
         return Fit(
             vertices=vertices,
             mirrored=pose.mirrored,

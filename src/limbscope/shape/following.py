@@ -140,10 +140,12 @@ def _settled(template: Template, vertices: Floats, points: Floats) -> tuple[Floa
 
 
 def _unfolded(template: Template, vertices: Floats) -> Floats:
-    """Ease the few sharp folds."""
-    for _ in range(40):
-        folded = template.folded_vertices(vertices, FOLD_DEG)
-        if not len(folded):
+    """Ease the few sharp folds, over a wider patch where one persists."""
+    for attempt in range(60):
+        folded = np.zeros(len(vertices))
+        folded[template.folded_vertices(vertices, FOLD_DEG)] = 1
+        if not folded.any():
             break
-        vertices[folded] = template.smooth(vertices, 1)[folded]
+        eased = template.smooth(folded, attempt // 15) > 0
+        vertices[eased] = template.smooth(vertices, 1)[eased]
     return vertices

@@ -21,8 +21,6 @@ ON_BONE_MM = 2.0
 NEAR_BONE_MM = 8.0
 #: A bone's landmark this share of the size away from the other bones' is a slip.
 SLIP_SHARE = 0.15
-#: The scatter between bones that is assumed where only one bone has the landmark.
-LONE_SCATTER_MM = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ class Landmarks:
         corners, weights = Locator(mean).anchors(places)
         offsets = places - np.einsum("nk,nkd->nd", weights, mean.vertices[corners])
         offsets[lengths(offsets) < ON_BONE_MM] = 0
-        scatter = np.array(scatter_mm or [LONE_SCATTER_MM] * len(places))
+        scatter = np.array(scatter_mm or [0.0] * len(places))
         return cls(tuple(points), corners, weights, offsets, scatter)
 
     def carried(self, values: Floats) -> Floats:
@@ -123,6 +121,5 @@ def gather_landmarks(
         ]
         places = places if slipped.all() else places[~slipped]
         centres[name] = places.mean(axis=0)
-        alone = len(places) == 1
-        scatters.append(LONE_SCATTER_MM if alone else places.var(axis=0, ddof=1).mean() ** 0.5)
+        scatters.append(np.sqrt(places.var(axis=0, ddof=1).mean()) if len(places) > 1 else 0.0)
     return Landmarks.on(mean, centres, scatters), notes

@@ -48,7 +48,7 @@ class Marker:
     sd_mm: float = 4.0
 
 
-#: The Rizzoli set, then the Oxford set. Where a trial has two for one landmark, the first counts.
+#: The Rizzoli set, then the Oxford set. Two markers for one landmark are averaged by precision.
 #: Depths and spreads are estimates from anatomy, not measurements.
 MARKERS = (
     Marker("CA", "CA", 6),
@@ -61,10 +61,10 @@ MARKERS = (
     Marker("SMH", "SMH", 5),
     Marker("VMB", "VMB"),
     Marker("VMH", "VMH"),
-    Marker("PCA", "CA", 7, 6),
-    Marker("HEE", "CA", 6, 9),
-    Marker("STL", "ST", 9),
-    Marker("LCA", "PT", 5, 7),
+    Marker("PCA", "CA", 7, 18),
+    Marker("HEE", "CA", 6, 15),
+    Marker("STL", "ST", 9, 14),
+    Marker("LCA", "PT", 5, 9),
     Marker("P1M", "TB", 4, 7),
     Marker("D1M", "TM", 3),
     Marker("TOE", "SMH", 6, 7),
@@ -72,16 +72,18 @@ MARKERS = (
     Marker("D5M", "VMH"),
     Marker("MMA", "MM", 3),
     Marker("ANK", "LM", 3),
+    Marker("KNE", "LE"),
 )
 
 #: Roughly where the markers' centres lie on an adult's standing right foot, in mm: x forward from
-#: the heel, y up from the floor, z to the right. It serves only to check names and sides.
+#: the heel, y up from the floor, z to the right. It serves to check names and sides, and to
+#: tell from the rest of the foot which way a bone points.
 FOOT_LAYOUT: Points = {
     name: np.array(place, float)
     for name, place in {
-        "CA": (0, 42, 0),
-        "ST": (58, 42, -38),
-        "PT": (52, 30, 38),
+        "CA": (0, 42, -2),
+        "ST": (62, 54, -38),
+        "PT": (62, 36, 37),
         "MM": (66, 82, -40),
         "LM": (54, 70, 42),
         "TN": (92, 42, -44),
@@ -120,8 +122,8 @@ class Naming:
         plain = sum(_bare(name) in self._markers for name in names)
         return set(marked) if len(marked) > plain or (marked and not plain) else set()
 
-    def match(self, names: Sequence[str], side: Side) -> dict[str, tuple[str, Marker]]:
-        """Give, for each landmark that this side's names stand for, the name and its marker."""
+    def match(self, names: Sequence[str], side: Side) -> dict[str, dict[str, Marker]]:
+        """Give, for each landmark that this side's names stand for, their markers by name."""
         marked = bool(self.sides(names))
         found: dict[Marker, str] = {}
         for name in names:
@@ -131,11 +133,10 @@ class Naming:
                     found.setdefault(sided[1], name)
             elif _bare(name) in (self._extra if marked else self._markers):
                 found.setdefault(self._markers[_bare(name)], name)
-        matched: dict[str, tuple[str, Marker]] = {}
-        for marker in self._markers.values():
-            if marker in found:
-                landmark = self._landmarks.get(marker.landmark.casefold(), marker.landmark)
-                matched.setdefault(landmark, (found[marker], marker))
+        matched: dict[str, dict[str, Marker]] = {}
+        for marker, name in found.items():
+            landmark = self._landmarks.get(marker.landmark.casefold(), marker.landmark)
+            matched.setdefault(landmark, {})[name] = marker
         return matched
 
     def _sided(self, name: str) -> tuple[Side, Marker] | None:

@@ -1,7 +1,7 @@
 """Fitting a model to a few landmarks, on the bone or on the skin."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,10 +19,15 @@ from limbscope.shape.suspects import UNVERIFIED, check_layout
 
 #: A person's click on a bone is off its surface, and off its landmark along it, by about these
 #: standard deviations.
-CLICK_OUTWARD_SD_MM, CLICK_ALONG_SD_MM = 0.7, 1.5
+CLICK_OUTWARD_SD_MM, CLICK_ALONG_SD_MM = 1.1, 1.5
 #: A landmark is less sharply defined on a larger bone, by this share of the size.
-SLIDE_SHARE = 0.012
-#: Steps of Gauss-Newton; the later half let the points slide.
+SLIDE_SHARE = 0.008
+#: A marker lies about this far, along each axis, from where the foot's other markers put it.
+LAYOUT_SD_MM = 8.0
+#: What a small cohort says of how a few points go with the rest of the bone is largely chance.
+#: So the modes are half trusted with this many readings beyond those that the pose takes up.
+TEMPER_READINGS = 6
+#: Steps of Gauss-Newton; the later half allow for slips.
 ROUNDS = 6
 #: The usual marker for the foot, and the base under it.
 MARKER_DIAMETER_MM, MARKER_BASE_MM = 9.5, 1.5
@@ -37,20 +42,33 @@ class Sighting:
     """A point that was seen `offset_mm` outward of a landmark, and how well that is known."""
 
     landmark: str
-    label: str
+    names: tuple[str, ...]
     place: Floats
     offset_mm: float = 0.0
     outward_sd_mm: float = CLICK_OUTWARD_SD_MM
     along_sd_mm: float = CLICK_ALONG_SD_MM
 
+    @property
+    def label(self) -> str:
+        """What the user calls it."""
+        return "+".join(self.names)
+
     @classmethod
-    def on_skin(
-        cls, landmark: str, label: str, place: Floats, marker: Marker, diameter_mm: float
+    def of(
+        cls, landmark: str, markers: Mapping[str, Marker], points: Points, diameter_mm: float | None
     ) -> "Sighting":
-        """Model a marker's centre: over the soft tissue, the base and half the ball."""
-        offset = marker.depth_mm + MARKER_BASE_MM + diameter_mm / 2
-        outward = float(np.hypot(DEPTH_SD_SHARE * marker.depth_mm, 1.0))
-        return cls(landmark, label, place, offset, outward, marker.sd_mm)
+        """Average the points that stand for one landmark. With no diameter they are on the bone.
+
+        A marker's centre lies over the soft tissue, the marker's base and half its ball.
+        """
+        precisions = np.array([max(marker.sd_mm, 0.1) ** -2 for marker in markers.values()])
+        place = np.average([points[name] for name in markers], axis=0, weights=precisions)
+        if diameter_mm is None:
+            return cls(landmark, tuple(markers), place)
+        depth = float(np.average([m.depth_mm for m in markers.values()], weights=precisions))
+        offset = depth + MARKER_BASE_MM + diameter_mm / 2
+        outward = float(np.hypot(DEPTH_SD_SHARE * depth, 1.0))
+        return cls(landmark, tuple(markers), place, offset, outward, precisions.sum() ** -0.5)
 
 
 class _Reader:
@@ -59,7 +77,6 @@ class _Reader:
     def __init__(self, fitter: Fitter, freedom: Freedom, used: Sequence[Sighting]) -> None:
         model, landmarks = fitter.model, fitter.model.landmarks
         at = [landmarks.names.index(sighting.landmark) for sighting in used]
-        self._model, self._modes = model, freedom.modes_mm
         self.places = np.array([sighting.place for sighting in used])
         self.rest = landmarks.places(model.mean.vertices)[at]
         # A landmark that the model has off the bone stands for the marker itself.
@@ -73,71 +90,63 @@ class _Reader:
         spreads = np.array([(s.outward_sd_mm, s.along_sd_mm, s.along_sd_mm) for s in used])
         spreads[~on_bone] = spreads[~on_bone].max(axis=1, keepdims=True)
         sliding = np.hypot(landmarks.scatter_mm[at], SLIDE_SHARE * fitter.piece_size_mm)
-        self._noise = np.hypot(spreads, sliding[:, None] * np.where(on_bone[:, None], [0, 1, 1], 1))
-        self._clicks = np.flatnonzero(on_bone & ~self.offsets.any(axis=1))
-        self._around = fitter.around_landmarks[at][self._clicks]
-        self._mean_around = model.mean.vertices.take(self._around, axis=0)
-        self._modes_around = freedom.modes_mm.take(self._around, axis=1)
+        self.noise = np.hypot(spreads, sliding[:, None] * np.where(on_bone[:, None], [0, 1, 1], 1))
 
-    def read(self, estimate: Estimate, *, slide: bool) -> Readings:
-        """Read the gaps. With `slide`, allow for points that slipped along the bone.
-
-        A click that slipped is still on the surface, so its outward gap is read where it lies.
-        """
+    def read(self, estimate: Estimate, *, robust: bool) -> Readings:
+        """Read the gaps. If `robust`, trust a point less where it seems to have slipped."""
         places = estimate.pose(self.places) - self.offsets * estimate.pose.scale
         anchors = self.rest + np.tensordot(estimate.weights, self._modes_at, 1)
-        points = np.repeat(anchors[:, None], 3, axis=1)
-        modes_at = np.repeat(self._modes_at[:, :, None], 3, axis=2)
-        directions, noise = self._directions.copy(), self._noise * estimate.pose.scale
-        if slide and len(self._clicks):
-            near = self._mean_around + np.tensordot(estimate.weights, self._modes_around, 1)
-            rows, columns = (
-                np.arange(len(near)),
-                lengths(near - places[self._clicks, None]).argmin(1),
-            )
-            vertex = self._around[rows, columns]
-            points[self._clicks, 0] = near[rows, columns]
-            directions[self._clicks, 0] = self._model.normals[vertex]
-            modes_at[:, self._clicks, 0] = self._modes[:, vertex]
-        gaps = dot(places[:, None] - points, directions)
-        if slide:
-            # Slips have long tails: weigh them as Student's t with four degrees of freedom does.
-            slip = (gaps[:, 1:] ** 2).sum(axis=1) / (noise[:, 1] ** 2 + self._residual**2)
-            noise[:, 1:] *= np.sqrt(np.maximum((4 + slip) / 6, 1))[:, None]
+        gaps = dot((places - anchors)[:, None], self._directions)
+        noise = self.noise * estimate.pose.scale
+        if robust:
+            # Many points show how steady this hand is: by twice their mean square gap, as the
+            # fit has chased them. Slips have long tails, so weigh them as Student's t does.
+            slip = (gaps[:, 1:] ** 2).sum(axis=1) / noise[:, 1] ** 2
+            level = max(slip.sum() / len(slip), 1)
+            noise[:, 1:] *= np.sqrt(np.maximum((4 * level + slip) / 6, level))[:, None]
         return Readings(
-            points=points.reshape(-1, 3),
-            directions=directions.reshape(-1, 3),
+            points=np.repeat(anchors, 3, axis=0),
+            directions=self._directions.reshape(-1, 3),
             gaps_mm=gaps.ravel(),
-            modes_at=modes_at.reshape(len(modes_at), gaps.size, 3),
+            modes_at=np.repeat(self._modes_at, 3, axis=1),
             noise_mm=noise.ravel(),
             residual_mm=np.repeat(self._residual, 3),
         )
 
 
 def fit_landmarks(fitter: Fitter, seen: Sequence[Sighting], side: Side, options: FitOptions) -> Fit:
-    """Fit to those of the sightings whose landmarks the model has, and check with the others."""
+    """Fit to those of the sightings whose landmarks the model has, and check with the others.
+
+    A model of unknown side counts as right.
+    """
     model = fitter.model
     used = [sighting for sighting in seen if sighting.landmark in model.landmarks.names]
-    mirrored = side != model.side
+    mirrored = side != (model.side or "right")
     freedom = fitter.freedom(options.modes)[0]
+    free = 3 * len(used) - 6
+    if options.modes is None and options.mahalanobis is None:
+        freedom = replace(freedom, trust=free / (free + TEMPER_READINGS))
     reader = _Reader(fitter, freedom, used)
     places, usual = reader.places, reader.rest + reader.offsets
     _check_spread(places, usual, [sighting.label for sighting in used])
-    estimate = Estimate(align(places, usual, mirrored=mirrored), np.zeros(len(freedom.modes_mm)))
+    layout = dict(zip((sighting.landmark for sighting in used), usual, strict=True))
+    findings = _suspects(seen, layout, side, mirrored=mirrored)
+    if not findings and options.mahalanobis is None:
+        _lean_on_foot(reader, seen, used, side, mirrored=mirrored)
+    estimate = Estimate(
+        align(reader.places, usual, mirrored=mirrored), np.zeros(len(freedom.modes_mm))
+    )
     for done in range(ROUNDS + 1):
-        readings = reader.read(estimate, slide=done >= ROUNDS // 2 and options.mahalanobis is None)
-        white = readings.whitener(model.size_mm, options.mahalanobis, len(used))
+        readings = reader.read(estimate, robust=done >= ROUNDS // 2)
         if done < ROUNDS:
+            white = readings.whitener(model.size_mm, options.mahalanobis, len(used))
             estimate = estimate.stepped(white @ readings.rows(), white @ readings.gaps_mm, freedom)
     vertices, sd = sparse_shape(model, freedom, estimate, readings, options)
 
-    layout = dict(zip((sighting.landmark for sighting in used), usual, strict=True))
-    findings = _suspects(seen, layout, side, mirrored=mirrored)
-    readings = reader.read(estimate, slide=False)
+    readings = reader.read(estimate, robust=False)
     misses = readings.whitener(model.size_mm) @ readings.gaps_mm
     surprise = misses @ misses + estimate.weights @ estimate.weights
     surprise += (np.log(estimate.pose.scale) / max(freedom.size_sd, 0.2)) ** 2
-    free = 3 * len(used) - 6
     if surprise > 2 * free + 20 and set(findings) <= {UNVERIFIED}:
         note = "No likely bone of this model has its landmarks there. Check their names and places."
         findings.append(Finding("unusual", note))
@@ -150,6 +159,36 @@ def fit_landmarks(fitter: Fitter, seen: Sequence[Sighting], side: Side, options:
         rmse_mm=rms(lengths(expected - places)),
         findings=tuple(findings),
     )
+
+
+def _lean_on_foot(
+    reader: _Reader,
+    seen: Sequence[Sighting],
+    used: Sequence[Sighting],
+    side: Side,
+    *,
+    mirrored: bool,
+) -> None:
+    """Weigh each marker's place along the skin against where the foot's other markers put it.
+
+    Three loosely defined markers a few centimetres apart show a bone's tilt poorly.
+    """
+    own = {sighting.landmark for sighting in used}
+    others = [s for s in seen if s.offset_mm and s.landmark in FOOT_LAYOUT.keys() - own]
+    if len(others) < 4:
+        return
+    layout, given = np.array([(FOOT_LAYOUT[s.landmark], s.place) for s in others]).swapaxes(0, 1)
+    foot = align(layout, given, scale=True, mirrored=side == "left")
+    expected = np.array(
+        [foot(FOOT_LAYOUT[s.landmark]) if s.landmark in FOOT_LAYOUT else s.place for s in used]
+    )
+    spreads = np.array([sighting.along_sd_mm for sighting in used])
+    shares = spreads**2 / (spreads**2 + LAYOUT_SD_MM**2)
+    pulls = (expected - reader.places) * shares[:, None]
+    turn = align(reader.rest + reader.offsets, reader.places + pulls, mirrored=mirrored).turn
+    outward = unit(reader.offsets) @ turn.T
+    reader.places = reader.places + pulls - outward * dot(pulls, outward)[:, None]
+    reader.noise[:, 1:] *= np.sqrt(1 - shares)[:, None]
 
 
 def in_line(places: Floats) -> bool:

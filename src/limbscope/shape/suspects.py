@@ -15,7 +15,7 @@ BETTER_SHARE = 0.5
 #: and where the error that it removes is as large as that of one point this far out.
 CLEAR_MM = 20.0
 #: A point is a stray where it lies this far, and this many times the others' RMS, from its place.
-STRAY_MM, STRAY_RATIO = 30.0, 4.0
+STRAY_MM, STRAY_RATIO = 40.0, 4.0
 
 UNVERIFIED = Finding(
     "side_unverified",

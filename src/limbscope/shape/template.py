@@ -9,7 +9,7 @@ from scipy.sparse import coo_array, csr_array
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.mesh import Mesh, cross, dot, join_meshes, lengths, unit
 from limbscope.shape.distances import Locator
-from limbscope.shape.mending import Surface, neighbouring_faces
+from limbscope.shape.mending import Surface, mend, neighbouring_faces
 from limbscope.shape.samples import SAMPLES, Samples, face_samples
 
 #: The area for each vertex, in mm²: edges of about 1 mm, the resolution of a clinical scan.
@@ -28,7 +28,8 @@ def even_template(bone: Surface) -> Surface:
 
 
 def _remeshed(piece: Mesh, count: float) -> Mesh:
-    dense = piece
+    manifold = igl.is_edge_manifold(piece.faces)[0] and igl.is_vertex_manifold(piece.faces).all()
+    dense = piece if manifold else _resurfaced(piece)
     # Collapsing the shortest edge evens the mesh out only if most edges start too short.
     while (np.square(dense.area_vectors()).sum() / piece.area_mm2) > piece.area_mm2 / (4 * count):
         dense = Mesh(*igl.upsample(dense.vertices, dense.faces))
@@ -40,6 +41,20 @@ def _remeshed(piece: Mesh, count: float) -> Mesh:
         slide = smoother.smooth(even.vertices, 2) - even.vertices
         even = Mesh(even.vertices + slide - normals * dot(slide, normals)[:, None], even.faces)
     return Mesh(Locator(piece).nearest(even.vertices)[0], even.faces)
+
+
+def _resurfaced(piece: Mesh) -> Mesh:
+    """Mesh the solid anew, where its surface touches itself and so cannot be decimated."""
+    from limbscope.shape.meshing import mesh_voxels
+
+    step = piece.area_mm2**0.5 / 100
+    low = piece.vertices.min(axis=0)
+    shape = (np.ptp(piece.vertices, axis=0) / step + 2).astype(int)
+    grid = low + step * np.indices(tuple(shape)).reshape(3, -1).T
+    inside = igl.fast_winding_number(piece.vertices, piece.faces, grid).reshape(shape) > 0.5
+    affine = np.diag([step, step, step, 1])
+    affine[:3, 3] = low
+    return max(mend(mesh_voxels(inside, affine)).pieces(), key=lambda part: part.area_mm2)
 
 
 class Template:
