@@ -1,5 +1,6 @@
 """A tracker's model file: one ONNX graph, with its card as JSON in the metadata."""
 
+import hashlib
 import json
 import math
 from dataclasses import asdict
@@ -12,6 +13,8 @@ from limbscope.landmark.learned.model import Card, Network, TrackerModel, open_s
 
 MODEL_FORMAT = 1
 KEY = "limbscope"
+#: Damaged weights would still load, so the file holds its own checksum, taken with this in place.
+BLANK = "checksum" * 8
 REMEDY = "Give the model.onnx that `limbscope landmark train` wrote."
 #: How a picture is prepared, for other programs that read the file.
 PREPARATION = {
@@ -25,13 +28,15 @@ def write_model(path: Path, model: TrackerModel) -> None:
     import onnx
 
     graph = onnx.load_from_string(model.graph)
-    about = {
+    about: dict[str, object] = {
         "format": MODEL_FORMAT,
         "version": VERSION,
         "preparation": PREPARATION[model.card.network],
     }
-    onnx.helper.set_model_props(graph, {KEY: json.dumps(about | asdict(model.card))})
-    path.write_bytes(graph.SerializeToString())
+    about |= asdict(model.card) | {"sha256": BLANK}
+    onnx.helper.set_model_props(graph, {KEY: json.dumps(about)})
+    blank = graph.SerializeToString()
+    path.write_bytes(blank.replace(BLANK.encode(), hashlib.sha256(blank).hexdigest().encode()))
 
 
 def read_model(path: Path) -> TrackerModel:
@@ -58,6 +63,9 @@ def read_model(path: Path) -> TrackerModel:
                 f"its format is {stated['format']}, and this release reads {MODEL_FORMAT}. "
                 "Update limbscope."
             )
+        digest = str(stated.get("sha256"))
+        if hashlib.sha256(graph.replace(digest.encode(), BLANK.encode())).hexdigest() != digest:
+            raise InputError(f"it was changed or damaged after it was written. {REMEDY}")
     return TrackerModel(graph, card)
 
 

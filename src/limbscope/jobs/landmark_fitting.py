@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import math
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -160,7 +161,7 @@ def _course(
     around = paper.crop_around(np.concatenate(shares))
     card = Card(network=recipe.network, points=names, crop=around, size=recipe.size)
     count = min(
-        CLIPS_EACH, CLIP_BYTES // (len(lessons) * paper.CLIP_FRAMES * np.prod(card.size)) + 1
+        CLIPS_EACH, CLIP_BYTES // (len(lessons) * paper.CLIP_FRAMES * math.prod(card.size)) + 1
     )
     crops = [paper.Crop.of(card, lesson.field) for lesson in lessons]
     examples = [

@@ -73,7 +73,11 @@ def prepare_lessons(
     if not len(recordings):
         raise InputError("there is no recording to learn from. Give at least one.")
     shared = isinstance(labels, str | os.PathLike)
-    each = [labels] * len(recordings) if labels is None or shared else labels
+    each: Sequence[LabelsLike | None] = (
+        [labels] * len(recordings)
+        if labels is None or isinstance(labels, str | os.PathLike)
+        else labels
+    )
     opened = [
         gather(
             source, labels=own, mm_per_px=mm_per_px, fps=fps, shared_labels=shared and len(each) > 1
@@ -104,7 +108,7 @@ def prepare_lessons(
             turned = any(track.upside_down for track in tracks) if turned is None else turned
             pixel_mm = lessons[0].pixel_mm if lessons else None
             if scaled and not lessons:
-                pixel_mm = View.of(evidence, None).step * evidence.grid.cell_mm
+                pixel_mm = float(View.of(evidence, None).step * evidence.grid.cell_mm)
             view, points_px = (
                 View.of(evidence, pixel_mm, upside_down=turned),
                 sure_points(tracks, names),

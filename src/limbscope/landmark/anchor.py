@@ -48,7 +48,7 @@ class ErrorModel:
             + LOOK_VARIANCE * np.exp(-unlike.astype(float) / LOOK_SPAN)
             + CLICK_VARIANCE * np.exp(-apart_s / CLICK_S)
         )
-        return covariance + 1e-4 * (rows[:, None] == columns)
+        return np.asarray(covariance + 1e-4 * (rows[:, None] == columns))
 
     def spread(self, labelled: Ints, misses: Floats) -> tuple[Floats, Floats]:
         """Give each frame's (x, y) correction and the variance that is left."""
@@ -78,7 +78,7 @@ class ErrorModel:
         shared = self.covariance(free, known)
         left = self.covariance(free, free)
         left -= shared @ np.linalg.solve(self.covariance(known, known), shared.T)
-        chosen = []
+        chosen: list[int] = []
         for _ in range(min(count, len(free))):
             doubt = left.diagonal().clip(1e-9)
             after = np.sqrt((doubt - left**2 / doubt[:, None]).clip(0))

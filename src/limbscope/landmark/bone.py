@@ -71,7 +71,7 @@ class CrestFilter:
         """Filter one picture."""
         seen = grey[:: self._way] * self._inside
         across, along = (sigma / self._cell_mm for sigma in ECHO_SIGMA_MM)
-        edge = cv2.GaussianBlur(seen, (0, 0), across, sigmaY=along)
+        edge: Image = cv2.GaussianBlur(seen, (0, 0), across, sigmaY=along)
         blurred = edge.copy()
         for span, cover in zip((NEAR_SHADOW_MM, FAR_SHADOW_MM), self._cover, strict=True):
             edge -= 0.5 * self._behind(blurred, span) / cover
@@ -103,7 +103,7 @@ class Crests:
     def bonus(self, rows: int) -> Image:
         """Give the factor on the scores of each row of a window, as a column."""
         depth_mm = (np.arange(rows) - rows // 2)[:, None] * self.deeper_mm
-        return (1 - NEARER_BONUS * np.tanh(depth_mm)).astype(np.float32)
+        return np.asarray((1 - NEARER_BONUS * np.tanh(depth_mm)).astype(np.float32))
 
 
 def crest_near(scores: Grey, point: Floats, cell_mm: float) -> Floats:

@@ -1,7 +1,7 @@
 """The one pass over a recording. It needs no labels, so no correction repeats it."""
 
+import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -39,7 +39,7 @@ class Stack(Protocol):
     def __len__(self) -> int: ...
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Evidence:
     """A recording, shrunk to cells. A "picture" is a frame that does not repeat the one before.
 
@@ -66,7 +66,7 @@ class Evidence:
     marks: Marks | None
     new_stack: Callable[[], Stack]
     progress: Progress
-    _layers: dict[str, Stack] = field(default_factory=dict)
+    _layers: dict[str, Stack] = dataclasses.field(default_factory=dict)
 
     @cached_property
     def frame_of(self) -> Ints:

@@ -106,7 +106,8 @@ class Run:
         self._patch, self._recent, self._mean = (self._label.copy() for _ in range(3))
         self._count, self._velocity = 1, (0.0, 0.0)
         self._edge = min(EDGE_CELLS, self.evidence.clearance_at(*self.point) / 2)
-        self._strength = _strength(self.crests and self.crests.scores[self.start], *self.point)
+        crests = self.crests.scores[self.start] if self.crests else None
+        self._strength = _strength(crests, *self.point)
         self._padded = np.zeros((_WINDOW, _WINDOW), np.float32)
         self._search: Search | None = None
         self._bonus = self.crests.bonus(_SIDE) if self.crests else 1.0

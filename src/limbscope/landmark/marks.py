@@ -49,8 +49,9 @@ def find_marks(dimmest: Grey, change: Grey, grid: Grid) -> Marks | None:
     around = cv2.medianBlur(change, size)
     still = (change < MARK_STILLNESS * around) & (around > LEAST_CHANGE_GREY)
     bright = cv2.subtract(dimmest, cv2.medianBlur(dimmest, size)) > MARK_CONTRAST_GREY
-    count, piece = cv2.connectedComponents((still & bright).astype(np.uint8))
-    drawn = (piece > 0) & (np.bincount(piece.ravel(), minlength=count) >= SMALLEST_MARK_PX)[piece]
+    _, pieces = cv2.connectedComponents((still & bright).astype(np.uint8))
+    piece = np.asarray(pieces, np.intp)
+    drawn = (piece > 0) & (np.bincount(piece.ravel()) >= SMALLEST_MARK_PX)[piece]
     if not drawn.any():
         return None
     ink = drawn * (dimmest + change / np.float32(2))

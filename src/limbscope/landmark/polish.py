@@ -68,11 +68,11 @@ def settle_on_crest(evidence: Evidence, crests: Crests, path: Path) -> Path:
     sigma = min(CREST_AVERAGE_S / evidence.interval_s, BATCH / 4)
     margin, side = int(3 * sigma) + 1, len(offsets)
     rows, middle = slice(across - along, across + along + 1), slice(across // 2, -across // 2)
-    places = path.points.tolist()
+    xs, ys = path.points.T.tolist()
     shifts, variances = np.zeros((count, 2)), np.zeros((count, 2))
     for start in range(0, count, BATCH):
         span = range(max(0, start - margin), min(count, start + BATCH + margin))
-        scores = np.array([cut(crests.scores[n], *places[n], side)[rows] for n in span])
+        scores = np.array([cut(crests.scores[n], xs[n], ys[n], side)[rows] for n in span])
         strength = scores[:, along // 2 : -along // 2, middle].max(axis=(1, 2)) + 1
         scores *= (~path.lost[span] / strength).astype(np.float32)[:, None, None]
         scores = cv2.GaussianBlur(scores.reshape(len(span), -1), (1, 0), 0.1, sigmaY=sigma)
@@ -128,7 +128,7 @@ def _steady(
 def _windows(evidence: Evidence, points: Floats, pictures: Sequence[int]) -> Image:
     places, textures = (points[pictures] + 0.5).tolist(), evidence.textures
     windows = [cut(textures[n], x, y, _WINDOW) for n, (x, y) in zip(pictures, places, strict=True)]
-    return (np.array(windows) - 128) / BYTE_STEPS
+    return np.asarray((np.array(windows) - 128) / BYTE_STEPS)
 
 
 def _inner(windows: Image) -> Image:

@@ -96,7 +96,7 @@ class Solver:
         errors = ErrorModel(evidence.frame_times_s, wear[of], polished.looks[of], offset_variance)
         corrections, variances = errors.spread(frames, misses)
 
-        drift = np.zeros(len(wear))
+        drift: Floats = np.zeros(len(wear))
         if choice.method == "tissue":
             drift = _drift(wear, polished, pictures)
         blur = (polished.mismatch / USUAL_MISMATCH).clip(0.5, 2.0)[of]

@@ -66,7 +66,7 @@ def as_filter(patch: Image) -> Image:
     weighted = patch * WEIGHTS
     energy = np.einsum("...ij,...ij->...", weighted, patch)
     weighted /= np.sqrt(energy + 1e-3)[..., None, None]
-    return weighted  # type: ignore[no-any-return]
+    return weighted
 
 
 def match_everywhere(texture: Grey, template: Image) -> Image:

@@ -30,7 +30,7 @@ def augmented(picture: Grey, points: Floats, random: Generator) -> tuple[Image, 
     """
     known = points[np.isfinite(points[:, 0])]
     if random.random() < DECOY_SHARE:
-        turned = np.ascontiguousarray(np.rot90(picture, random.integers(1, 4)))
+        turned = np.ascontiguousarray(np.rot90(picture, int(random.integers(1, 4))))
         square, _ = _reshaped(turned, np.array([turned.shape[::-1]]) / 2, random)
         return _retextured(square, random), np.full(points.shape, np.inf)
     square, moved = _reshaped(_cut(picture, known, random), known, random)
@@ -71,7 +71,7 @@ def _reshaped(picture: Grey, points: Floats, random: Generator) -> tuple[Image, 
     offset = centre.clip(margin, size - margin) - to_source @ (SIDE / 2, SIDE / 2)
     warp = _smooth_noise(random, 5, 2) * WARP_PX
     source = cv2.transform(_PIXELS + warp, np.column_stack([to_source, offset]))
-    square = cv2.remap(picture, source, None, cv2.INTER_LINEAR)  # type: ignore[call-overload]
+    square = cv2.remap(picture, source, None, cv2.INTER_LINEAR)
     unwarped = moved = np.linalg.solve(to_source, (points - offset).T).T
     for _ in range(3):
         columns, rows = moved.round().clip(0, SIDE - 1).astype(int).T

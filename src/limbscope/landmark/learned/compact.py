@@ -73,7 +73,7 @@ def peaks(model: TrackerModel, pictures: Sequence[Grey]) -> Floats:
 
 def _peaks_of(chance: Image) -> list[tuple[float, float, float]]:
     found, reach = [], PEAK_RADIUS
-    chance = cv2.copyMakeBorder(chance, *[reach] * 4, cv2.BORDER_CONSTANT)
+    chance = cv2.copyMakeBorder(chance, reach, reach, reach, reach, cv2.BORDER_CONSTANT)
     smooth = cv2.blur(chance, (3, 3))[reach:-reach, reach:-reach].copy()
     for _ in range(PEAKS):
         x, y = cv2.minMaxLoc(smooth)[3]

@@ -135,7 +135,7 @@ class PaperCourse:
             outputs, discs.float(), reduction="none"
         )
         known = x.isfinite()[..., 0, 0]
-        return (losses.mean((3, 4)) * known).sum() / known.sum().clamp(1)
+        return (losses.mean((3, 4)) * known).sum() / known.sum().clamp(1)  # type: ignore[no-any-return]
 
     def _augmented(self, clip: Grey, points: Floats, random: Generator) -> Batch:
         if random.random() < 0.5:
@@ -150,6 +150,6 @@ class PaperCourse:
 
 
 def _drawn(recordings: Sequence[Examples], random: Generator) -> tuple[Grey, Floats]:
-    examples = recordings[random.integers(len(recordings))]
+    examples = recordings[int(random.integers(len(recordings)))]
     number = random.integers(len(examples.pictures))
     return examples.pictures[number], examples.points[number]

@@ -46,7 +46,7 @@ class Crop:
     @property
     def zoom(self) -> Floats:
         """The network's pixels in one of the recording's, across and down."""
-        return np.array(self.size) / (self.box.width, self.box.height)
+        return np.asarray(np.array(self.size) / (self.box.width, self.box.height))
 
     def pictures(self, recording: Recording) -> Iterator[Grey]:
         """Yield every frame's crop."""

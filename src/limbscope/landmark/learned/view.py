@@ -91,7 +91,7 @@ class View:
         if self.radius:
             angle = across / self.radius
             across, along = along * np.sin(angle), along * np.cos(angle)
-        return np.stack([across, along * self.way], axis=-1) + self.origin
+        return np.asarray(np.stack([across, along * self.way], axis=-1) + self.origin)
 
     def picture(self, grey: Grey) -> Grey:
         """Resample a picture of cells. Nothing that lies in the field is 0."""

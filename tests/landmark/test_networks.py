@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+
+from limbscope.core.recording import ArrayRecording
+from limbscope.landmark.evidence import gather_evidence
+from limbscope.landmark.learned.augment import augmented
+from limbscope.landmark.learned.examples import Examples
+from limbscope.landmark.learned.paper import centre_of_mass
+from limbscope.landmark.learned.recipe import Recipe, held_out
+from limbscope.landmark.learned.view import View
+
+torch = pytest.importorskip("torch")
+
+
+def paper_course(recipe, frames, point=(20.0, 9.0)):
+    from limbscope.landmark.learned.courses import PaperCourse
+
+    clips = np.zeros((1, frames, *recipe.size[::-1]), np.uint8)
+    x, y = map(int, point)
+    clips[..., y - 1 : y + 2, x - 1 : x + 2] = 200
+    return PaperCourse([Examples(clips, np.tile(point, (1, frames, 1, 1)))], [], recipe, 5.0)
+
+
+def test_the_papers_full_network_takes_a_training_step():
+    course = paper_course(Recipe(network="unet3d-lstm", batch=1), frames=2)
+    network = course.network().to(memory_format=torch.channels_last_3d)
+    assert 23e6 < sum(weights.numel() for weights in network.parameters()) < 25e6
+    assert (network.lstm.num_layers, network.lstm.hidden_size, network.lstm.dropout) == (
+        2,
+        1024,
+        0.2,
+    )
+    optimiser = course.optimiser(network)
+    assert (course.rate(0.5), optimiser.defaults["weight_decay"]) == (1e-5, 5e-4)
+    before = network.lstm.weight_ih_l0.detach().clone()
+    clips, points = (torch.tensor(part).float() for part in course.batch(np.random.default_rng(0)))
+    logits = network(clips)
+    assert logits.shape == (1, 1, 2, 240, 360)
+    course.loss(logits, points).backward()
+    assert all(weights.grad.abs().sum() > 0 for weights in network.parameters())
+    optimiser.step()
+    assert not torch.equal(before, network.lstm.weight_ih_l0)
+
+
+def test_the_papers_loss_is_cross_entropy_with_a_disc_and_skips_unknown_frames():
+    course = paper_course(Recipe(network="unet3d-lstm", size=(40, 24)), frames=2)
+    logits = torch.full((1, 1, 2, 24, 40), -2.0)
+    loss = course.loss(logits, torch.tensor([[[[20.0, 9.0]], [[np.nan, np.nan]]]]))
+    # Gauss's circle problem: 81 whole points lie within 5 of a point.
+    assert loss.item() == pytest.approx(np.log1p(np.exp(-2)) + 2 * 81 / (24 * 40), rel=1e-4)
+
+
+def test_the_papers_augmentations_move_the_label_with_the_picture():
+    course = paper_course(Recipe(network="unet3d-lstm", size=(96, 64), batch=8), frames=2)
+    clips, points = course.batch(np.random.default_rng(0))
+    found = [centre_of_mass(clip[0, 0])[:2] for clip in clips]
+    assert found == pytest.approx(points[:, 0, 0], abs=0.3)
+    assert np.ptp(points[:, 0, 0, 1]) > 1
+
+
+def test_the_centre_of_mass_ignores_haze_and_a_lighter_blob():
+    chance = np.full((30, 40), 0.05)
+    chance[10:13, 20:24], chance[25, 5] = 0.9, 0.9
+    assert centre_of_mass(chance) == pytest.approx((21.5, 11, 0.9 * 12 / 13))
+
+
+def test_the_compact_augmentations_move_the_labels_with_the_picture():
+    picture, misses = np.full((100, 120), 20, np.uint8), []
+    picture[28:33, 68:73] = 255
+    random = np.random.default_rng(0)
+    for _ in range(100):
+        square, points = augmented(picture, np.array([[70, 30], [np.nan, np.nan]]), random)
+        if np.isfinite(points[0]).all():
+            assert np.isnan(points[1]).all()
+            spot = np.argwhere(square > 0.5 * square.max()).mean(0)[::-1]
+            misses.append(spot - points[0])
+    assert np.median(np.abs(misses)) < 0.3
+    assert np.abs(np.median(misses, axis=0)).max() < 0.15
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_fans_beams_become_columns(way):
+    y, x = np.indices((200, 300))
+    angle, radius = np.arctan2(x - 150, y + 40), np.hypot(x - 150, y + 40)
+    inside = (np.abs(angle) < 0.6) & (radius > 60) & (radius < 230)
+    echoes = np.random.default_rng(0).integers(80, 200, (6, 200, 300))
+    echoes[:, np.abs(angle - 0.35) < 0.03] //= 4
+    evidence = gather_evidence(ArrayRecording.of((echoes * inside)[:, ::way].astype(np.uint8)))
+    view = View.of(evidence, None)
+    assert view.way == way
+    picture = view.picture(evidence.grey(0))[10:85, 8:-8].astype(float)
+    shadow = [band.mean(0).argmin() for band in np.split(picture, 3)]
+    assert np.ptp(shadow) <= 3
+    cells = np.array([[60.0, 50.0], [100.0, 30.0]])
+    assert view.to_cells(view.to_view(cells)) == pytest.approx(cells)
+
+
+@pytest.mark.parametrize(
+    ("people", "labels", "points", "held"),
+    [
+        ("abcdd", [9, 9, 9, 2, 3], "ppppp", "...xx"),
+        ("aabb", [9, 2, 9, 9], "pppp", ".x.."),
+        ("abcd", [1, 2, 9, 9], "qppp", ".x.."),
+        ("a", [5], "p", "."),
+    ],
+)
+def test_validation_takes_whole_people_or_recordings_and_no_points_last_one(
+    people, labels, points, held
+):
+    assert held_out(list(people), labels, [{p} for p in points]) == [c == "x" for c in held]
