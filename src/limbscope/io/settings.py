@@ -53,19 +53,24 @@ class RecordingSettings:
 def read_settings(path: Path) -> RecordingSettings:
     """Read a settings file, and refuse an unknown key or an impossible value."""
     with naming(path):
-        try:
-            entries = tomllib.loads(read_text(path))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(
-                f"this is not valid TOML: {error}. Write lines such as mm_per_px = 0.088 and "
-                'side = "left".'
-            ) from error
-        if (version := entries.pop("format", SETTINGS_FORMAT)) != SETTINGS_FORMAT:
-            raise InputError(
-                f"its format is {version!r}, and this release reads {SETTINGS_FORMAT}. "
-                "Update limbscope."
-            )
-        return RecordingSettings(**{key: _checked(key, value) for key, value in entries.items()})
+        entries = read_toml(path, SETTINGS_FORMAT)
+        return RecordingSettings(**{key: checked(key, value) for key, value in entries.items()})
+
+
+def read_toml(path: Path, known_format: int) -> dict[str, Any]:
+    """Read the entries of a TOML file, whose `format`, if it states one, must be the known."""
+    try:
+        entries = tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"this is not valid TOML: {error}. Write lines such as mm_per_px = 0.088 and "
+            'side = "left", and paths with forward slashes.'
+        ) from error
+    if (version := entries.pop("format", known_format)) != known_format:
+        raise InputError(
+            f"its format is {version!r}, and this release reads {known_format}. Update limbscope."
+        )
+    return entries
 
 
 def suggestion(word: str, choices: Sequence[str]) -> str:
@@ -76,7 +81,8 @@ def suggestion(word: str, choices: Sequence[str]) -> str:
     return f"Use one of: {', '.join(choices)}."
 
 
-def _checked(key: str, value: object) -> Any:
+def checked(key: str, value: object) -> Any:
+    """Give a setting's value in the form that `RecordingSettings` holds, or say what is wrong."""
     if key in _CHOICES:
         if (word := str(value).strip().casefold()) not in _CHOICES[key]:
             raise InputError(f"{key} cannot be {value!r}. {suggestion(word, _CHOICES[key])}")

@@ -1,0 +1,239 @@
+"""A study: its TOML file and its sheet of trials, read into each trial's own settings."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from limbscope.core.errors import InputError, naming
+from limbscope.io.file_names import entries_naming
+from limbscope.io.limits import check_limit
+from limbscope.io.numbers import MISSING
+from limbscope.io.settings import read_toml, suggestion
+from limbscope.io.study_settings import (
+    ALIASES,
+    FORMS,
+    SECTIONS,
+    STUDY_FORMS,
+    Place,
+    path_of,
+    setting,
+    unknown_key,
+)
+from limbscope.io.tables import Table, column_key, read_table
+
+STUDY_FORMAT = 1
+MAX_TRIALS = 100_000
+#: The tables whose entries hold the settings of some trials only.
+GROUPS = ("tasks", "people", "files")
+#: A message lists this many problems.
+MOST_PROBLEMS = 30
+#: In these columns `NA` or a dash is a name. In any other setting it is an empty cell.
+NAMES = ("person", "task")
+
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class SheetRow:
+    """One trial as it is written. `settings` are those given for it, its person or its task."""
+
+    line: int
+    file: str
+    path: Path
+    settings: Settings
+    own: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyFile:
+    """`defaults` are the settings for every trial, and `columns` the sheet's own."""
+
+    path: Path
+    sheet: Path
+    title: str
+    out: Path | None
+    export: tuple[str, ...]
+    defaults: Settings
+    columns: tuple[str, ...]
+    rows: tuple[SheetRow, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass
+class Problems:
+    """All that is wrong with a study, to be said at once."""
+
+    found: list[str] = field(default_factory=list)
+
+    @contextmanager
+    def noting(self, where: str) -> Iterator[None]:
+        """Note an `InputError`, and go on after the block."""
+        try:
+            yield
+        except InputError as error:
+            self.found.append(f"{where}: {error}")
+
+    def raise_any(self, study: Path) -> None:
+        """Raise one error that lists them."""
+        if found := list(dict.fromkeys(self.found)):
+            more = [f"and {len(found) - MOST_PROBLEMS} more."] * (len(found) > MOST_PROBLEMS)
+            count = "1 problem" if len(found) == 1 else f"{len(found)} problems"
+            lines = [f"{study}: {count}, so nothing was run.", *found[:MOST_PROBLEMS], *more]
+            raise InputError("\n  ".join(lines))
+
+
+def read_study(path: Path) -> StudyFile:
+    """Read both files, and refuse them with a list of every unknown key and impossible value."""
+    path = Path(os.path.abspath(path))  # noqa: PTH100 - links keep the name that users see
+    with naming(path):
+        entries = read_toml(path, STUDY_FORMAT)
+    problems, place = Problems(), Place(path.parent)
+    groups = {group: _group(entries.pop(group, {}), group, path, problems) for group in GROUPS}
+    whole: Settings = {}
+    for key in entries.keys() & STUDY_FORMS.keys():
+        with problems.noting(path.name):
+            whole[key] = setting(key, entries.pop(key), place)
+    defaults = _settings(entries, path.name, place, problems, (*STUDY_FORMS, *GROUPS, *SECTIONS))
+
+    sheet, rows, own, notes = whole.get("trials", path.with_name("trials.csv")), [], [], []
+    with problems.noting(f"{path.name}: trials"):
+        table = read_table(sheet, ["file"])
+        with naming(sheet):
+            check_limit("trials", len(table), MAX_TRIALS, "Split the study.")
+            if not table:
+                raise InputError("it lists no trial. Give each file a row under the header.")
+        keys, own, notes = _columns(table, problems)
+        rows = _rows(table, keys, own, problems)
+        rows = _overridden(rows, defaults, groups, path, problems)
+    problems.raise_any(path)
+    return StudyFile(
+        path=path,
+        sheet=sheet,
+        title=whole.get("title", path.parent.name if path.stem == "study" else path.stem),
+        out=whole.get("out"),
+        export=whole.get("export", ()),
+        defaults=defaults,
+        columns=tuple(own),
+        rows=tuple(rows),
+        notes=tuple(notes),
+    )
+
+
+def _settings(
+    entries: Mapping[str, Any],
+    where: str,
+    place: Place,
+    problems: Problems,
+    others: tuple[str, ...] = SECTIONS,
+) -> Settings:
+    flat: Settings = {}
+    for key, value in entries.items():
+        if isinstance(value, dict) and key in SECTIONS:
+            flat |= {f"{key}.{name}": inner for name, inner in value.items()}
+        elif isinstance(value, dict):
+            nearest = suggestion(key, [*SECTIONS, *GROUPS])
+            problems.found.append(f"{where}: [{key}] is not a section. {nearest}")
+        elif key in SECTIONS:
+            problems.found.append(f"{where}: '{key}' is a section. Write [{key}], then its keys.")
+        else:
+            flat[ALIASES.get(key, key)] = value
+    settings = {}
+    for key, value in flat.items():
+        with problems.noting(where):
+            if key not in FORMS:
+                raise InputError(unknown_key(key, others))
+            settings[key] = setting(key, value, place)
+    return settings
+
+
+def _group(entries: object, group: str, path: Path, problems: Problems) -> dict[str, Settings]:
+    if not (isinstance(entries, dict) and all(isinstance(own, dict) for own in entries.values())):
+        problems.found.append(f'{path.name}: write [{group}."NAME"], and then its settings.')
+        return {}
+    return {
+        name: _settings(own, f'{path.name}: [{group}."{name}"]', Place(path.parent), problems)
+        for name, own in entries.items()
+    }
+
+
+def _columns(table: Table, problems: Problems) -> tuple[dict[str, str], list[str], list[str]]:
+    """Give each setting's column, the user's own columns, and doubts about those."""
+    known = {column_key(key): key for key in FORMS} | ALIASES | {"file": "file"}
+    keys: dict[str, str] = {}
+    own, notes = [], []
+    for title in filter(None, table.header):
+        word = column_key(title)
+        with problems.noting(table.path.name):
+            table.place(title)
+            if (key := known.get(word)) in keys:
+                raise InputError(f"'{keys[key]}' and '{title}' are one setting. Keep one column.")
+            if key:
+                keys[key] = title
+                continue
+            if "." in title and title.casefold().partition(".")[0] in SECTIONS:
+                raise InputError(unknown_key(title.casefold()))
+            own.append(title)
+            near = difflib.get_close_matches(word, known, 1, 0.8)
+            if near := near or [alias for alias in ALIASES if word.startswith(alias)]:
+                notes.append(
+                    f"The column '{title}' of {table.path.name} is kept as your own, and sets "
+                    f"nothing. Did you mean '{known[near[0]]}'?"
+                )
+    return keys, own, notes
+
+
+def _rows(
+    table: Table, keys: Mapping[str, str], own: Sequence[str], problems: Problems
+) -> list[SheetRow]:
+    place, rows = Place(table.path.parent, table.decimal_mark), []
+    for number, (line, _) in enumerate(table.rows):
+        cells, where = dict(zip(table.header, table.row(number), strict=True)), table.path.name
+        settings = {}
+        for key, title in keys.items():
+            empty = cells[title].casefold() in ({""} if key in NAMES else MISSING - {"none"})
+            if key != "file" and not empty:
+                with problems.noting(f"{where}: line {line}"):
+                    settings[key] = setting(key, cells[title], place)
+        if (file := cells[keys["file"]]) and "\0" not in file:
+            mine = {title: cells[title] for title in own}
+            rows.append(SheetRow(line, file, path_of(file, place), settings, mine))
+        else:
+            problems.found.append(f"{where}: line {line}: file is empty. Fill it in.")
+    return rows
+
+
+def _overridden(
+    rows: Sequence[SheetRow],
+    defaults: Settings,
+    groups: Mapping[str, Mapping[str, Settings]],
+    path: Path,
+    problems: Problems,
+) -> list[SheetRow]:
+    """Put a task's settings under a person's, those under the row's, and a file's on top."""
+    used: dict[str, set[str]] = {group: set() for group in GROUPS}
+    merged, owners = [], dict[str, SheetRow]()
+    for row in rows:
+        files = entries_naming(row.path, groups["files"], path.parent)
+        settings = dict(row.settings)
+        for name in sorted(files):
+            settings |= groups["files"][name]
+            if (owner := owners.setdefault(name, row)).path != row.path:
+                problems.found.append(
+                    f'{path.name}: [files."{name}"] could be {owner.file} or {row.file}. Write '
+                    "its path from the study's folder."
+                )
+        used["files"] |= files | {row.file}
+        for group, key in (("people", "person"), ("tasks", "task")):
+            if name := settings.get(key, defaults.get(key)):
+                settings = groups[group].get(name, {}) | settings
+                used[group].add(name)
+        merged.append(SheetRow(row.line, row.file, row.path, settings, row.own))
+    for group, names in used.items():
+        for name in groups[group].keys() - names:
+            nearest = suggestion(name, sorted(names))[:200] if names else "Add it to the sheet."
+            problems.found.append(f'{path.name}: [{group}."{name}"] matches no trial. {nearest}')
+    return merged
