@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -63,3 +64,20 @@ def test_the_report_draws_a_true_bar_and_points_where_they_are():
     view.point(canvas, (349.5, 149.5), (0, 0, 255))
     rows, columns = np.nonzero((canvas[..., 2] > 128) & (canvas[..., 0] == 0))
     np.testing.assert_allclose([columns.mean(), rows.mean()], [479.5, 79.5], atol=0.5)
+
+
+@pytest.mark.parametrize("noise", [1, 3])
+def test_a_frame_grabbers_noise_does_not_bring_the_name_into_the_field(noise):
+    picture = screen(90, 60, 400, 350, 30)
+    noisy = picture + np.random.default_rng(1).normal(0, noise, picture.shape)
+    box = find_field([noisy.clip(0, 255).astype(np.uint8)]).box
+    np.testing.assert_allclose((box.left, box.right, box.bottom), (90, 490, 410), atol=6)
+    assert box.top > 57
+
+
+@pytest.mark.parametrize("quality", [95, 50])
+def test_jpeg_ripples_do_not_bring_the_name_into_the_field(quality):
+    picture = screen(60, 60, 300, 350, 0)
+    cv2.putText(picture, "A second line of the header, as long as the scan", (60, 40), 0, 0.5, 255)
+    packed = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    assert 57 < find_field([cv2.imdecode(packed, 0)]).box.top <= 62

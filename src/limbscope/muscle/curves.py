@@ -18,13 +18,14 @@ STIFFNESS = {1: 0.1, -1: 0.006}
 #: Chords end this share of the field short of its sides, where the beam is poorest.
 CHORD_INSET = 0.05
 
+_SLOPE = np.gradient(np.eye(STATIONS), axis=1)
 _SECOND_DIFFERENCE = np.diff(np.eye(STATIONS), 2, axis=0)
 _BENDING = _SECOND_DIFFERENCE.T @ _SECOND_DIFFERENCE
 
 
 def stations(width: int) -> Floats:
     """Give the columns at which a curve's depths are held."""
-    return np.linspace(0, width - 1, STATIONS)
+    return np.arange(STATIONS) * ((width - 1) / (STATIONS - 1))
 
 
 def basis(x: Floats, width: int) -> Floats:
@@ -55,12 +56,10 @@ def through(ends: Floats, width: int) -> Floats:
 
 def carried(pair: Floats, motion: Floats, width: int) -> Floats:
     """Move pairs by a `motion` of shape (..., 2, 3): the displacement is `motion @ (x, y, 1)`."""
-    x = stations(width)
-    right, down = (
-        m[0] * x + m[1] * pair + m[2]
-        for m in np.moveaxis(motion[..., None, None], (-4, -3), (0, 1))
-    )
-    moved: Floats = pair + down - right * np.gradient(pair, x[1], axis=-1)
+    x, m = stations(width), motion[..., None, None]
+    right = m[..., 0, 0, :, :] * x + m[..., 0, 1, :, :] * pair + m[..., 0, 2, :, :]
+    down = m[..., 1, 0, :, :] * x + m[..., 1, 1, :, :] * pair + m[..., 1, 2, :, :]
+    moved: Floats = pair + down - right * (pair @ _SLOPE) / x[1]
     return moved
 
 

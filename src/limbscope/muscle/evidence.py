@@ -15,7 +15,7 @@ from limbscope.muscle import curves
 from limbscope.muscle.edges import measure_edge
 from limbscope.muscle.marks import find_marks, painted_over
 from limbscope.muscle.motion import UNKNOWN_STEP, Step, grid_points, measure_step
-from limbscope.muscle.pairs import Candidates, find_candidates
+from limbscope.muscle.pairs import JUMP_MM, Candidates, apart_mm, find_candidates
 from limbscope.muscle.texture import Texture, measure_texture
 from limbscope.muscle.view import PX_PER_MM, View
 
@@ -156,8 +156,9 @@ class Follower:
 
         now = self._clock_s[frame]
         due = self._looked.exceeds(now, LOOK_EVERY_S, LOOK_EVERY_STRAIN)
-        if not self._guided and (self._alone or jolt or due or step.stray_mm > LOST_STRAY_MM):
-            self._look(frame, crop, picture)
+        afresh = self._alone or jolt or step.stray_mm > LOST_STRAY_MM
+        if (afresh or due) and not self._guided:
+            self._look(frame, crop, picture, None if afresh else len(evidence.looks))
         elif unsure or self._detected.exceeds(now, DETECT_EVERY_S, DETECT_EVERY_STRAIN):
             fading = np.abs(np.log(self._detect(frame, picture).strengths / self._strengths))
             if fading.max() > np.log(FADE_RATIO) and not self._guided:
@@ -184,7 +185,7 @@ class Follower:
     def _clean(self, picture: Grey) -> Grey:
         return picture if self._marks is None else painted_over(picture, self._marks)
 
-    def _look(self, frame: int, crop: Grey, picture: Grey) -> None:
+    def _look(self, frame: int, crop: Grey, picture: Grey, turn: int | None = None) -> None:
         mask, top = self._view.mask, 0
         marks = find_marks(crop, self._view)
         picture_seen = picture if marks is None else painted_over(picture, marks)
@@ -194,9 +195,19 @@ class Follower:
             roof -= ROOF_MM * PX_PER_MM
             mask = mask & (np.arange(len(mask))[:, None] >= roof)
             top = int(np.clip(roof.min(), 0, len(mask) - 8))
-        found = find_candidates(picture_seen[top:], mask[top:])
-        upper, lower = (Candidates(lines.curves + top, lines.support) for lines in found)
-        pair = np.array([upper.curves[0], lower.curves[0]])
+
+        def ask(turn: int | None) -> list[Candidates]:
+            found = find_candidates(picture_seen[top:], mask[top:], turn)
+            return [Candidates(lines.curves + top, lines.support) for lines in found]
+
+        found = ask(turn)
+        pair = np.array([lines.curves[0] for lines in found])
+        if turn is not None and apart_mm(pair, self._pair).max() > JUMP_MM / 2:
+            # One member's word is not enough to leave the pair that is being followed.
+            found = ask(None)
+            pair = np.array([lines.curves[0] for lines in found])
+        carried = pair if turn is None else self._pair
+        upper, lower = (lines.beside(curve) for lines, curve in zip(found, carried, strict=True))
         self._evidence.looks[frame] = Look((upper, lower), pair)
         self._looked = _Since(self._clock_s[frame])
         self._settle(frame, crop, picture, pair, marks)

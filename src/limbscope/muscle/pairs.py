@@ -34,10 +34,16 @@ class Candidates:
     curves: Floats
     support: Floats
 
+    def beside(self, curve: Floats) -> "Candidates":
+        """Add a curve that was not seen here but carried here, so has no support of its own."""
+        return Candidates(np.vstack([self.curves, curve]), np.append(self.support, 0))
 
-def find_candidates(picture: Grey, mask: Bools) -> tuple[Candidates, Candidates]:
-    """List the possible superficial and deep aponeuroses of the uppermost muscle."""
-    chances = classify(picture, mask)
+
+def find_candidates(
+    picture: Grey, mask: Bools, turn: int | None = None
+) -> tuple[Candidates, Candidates]:
+    """List the possible aponeuroses of the uppermost muscle. For `turn`, see `classify`."""
+    chances = classify(picture, mask, turn)
     width = picture.shape[1]
     rows, columns = cell_centres(width, chances.shape)
     inside = np.flatnonzero((columns >= 0) & (columns <= width - 1))
@@ -117,7 +123,7 @@ def choose_line(looks: Sequence[Candidates], labelled: Floats | None = None) -> 
     borrowed = own[np.clip(np.arange(count)[:, None] + [-3, -2, -1, 1, 2, 3], 0, count - 1), 0]
     options = np.concatenate([own, borrowed], 1)
     support = np.zeros(options.shape[:2])
-    support[:, :CANDIDATES] = [look.support for look in looks]
+    support[:, : own.shape[1]] = [look.support for look in looks]
     costs = -np.log(support + LEAST_SUPPORT)
     if labelled is not None:
         options = np.concatenate([options, labelled[:, None]], 1)

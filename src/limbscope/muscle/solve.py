@@ -63,6 +63,10 @@ def solve(
             _solve_stretch(track, evidence, part, _within(keys, part), belief, clock_s, width)
             if part is not main:
                 track.flags["pair"][part] |= ~track.flags["no_muscle"][part]
+    # Where the direction is mostly unclear, a few frames that seem clear are so by chance.
+    unclear = track.flags["direction"] | track.flags["no_fascicles"]
+    mostly = _running_mean(unclear.astype(float), clock_s, POOLING_S / 2) > 0.6
+    track.flags["direction"] |= mostly & np.isfinite(track.angle_deg)
     return track
 
 
