@@ -138,6 +138,8 @@ def labels(clips):
     steps = (100, 25) if clips[0].spacing else (4,)
     choices |= {f"every {n}th": lambda clip, n=n: clip.every(n) for n in steps}
     scores = {name: score(clips, choose) for name, choose in choices.items()}
+    places = [score(clips, lambda clip, s=s: clip.at(s)) for s in np.linspace(0, 1, 11)]
+    scores["one, mean of 11 places"] = pd.DataFrame(places).mean(numeric_only=True)
     for third in range(3 if clips[0].spacing else 0):
         parts = [c.played(np.array_split(np.arange(len(c.pixels)), 3)[third]) for c in clips]
         for share in (0, 0.5, 1):

@@ -43,7 +43,6 @@ def phantom(folder, recipe):
         if task in ANALYSED:
             table = result.table
             off_px = (table[["x_px", "y_px"]] - truth[["x_px", "y_px"]]).to_numpy()
-            # A model has no click to measure from, and each step is taken from its start anyway.
             steps = analyse_cycles(
                 table,
                 video.with_suffix(".events.csv"),

@@ -7,15 +7,13 @@ long a correction takes once the evidence is gathered. The recordings are synthe
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
+from timing import command_cost, decoding_s, looped
 
 from limbscope import Label, open_recording
 from limbscope.io.spool import spools
@@ -27,12 +25,6 @@ from limbscope.phantoms.socket import SHORT_TRIAL
 ZOOM, CORNER = 3, np.array([152, 96])
 MM_PER_PX = SHORT_TRIAL.wearer.scanner.mm_per_px / ZOOM
 CREST_PX = (SHORT_TRIAL.crest_px + 0.5) * ZOOM - 0.5 + CORNER
-METER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / (2**20 if sys.platform == "darwin" else 1024))
-"""
 
 
 def screens():
@@ -41,41 +33,13 @@ def screens():
         yield np.pad(cv2.resize(frame, None, fx=ZOOM, fy=ZOOM), [(n, n) for n in CORNER[::-1]])
 
 
-def looped(clip, count):
-    """Repeat a clip, which ends as it starts, without encoding it again."""
-    path = clip.with_name(f"{count}.mp4")
-    with av.open(str(path), "w") as out:
-        stream, number = None, 0
-        while number < count:
-            with av.open(str(clip)) as video:
-                stream = stream or out.add_stream_from_template(video.streams.video[0])
-                for packet in video.demux(video=0):
-                    if packet.size and number < count:
-                        tick = round(number / SHORT_TRIAL.rate_hz / packet.time_base)
-                        packet.pts, packet.dts, packet.stream = tick, tick, stream
-                        out.mux(packet)
-                        number += 1
-    return path
-
-
-def decoding_s(path):
-    """Give the CPU time of decoding one frame to grey."""
-    start = time.process_time()
-    with av.open(str(path)) as video:
-        video.streams.video[0].codec_context.thread_count = 1
-        shapes = [frame.to_ndarray(format="gray").shape for frame in video.decode(video=0)]
-    return (time.process_time() - start) / len(shapes)
-
-
-def command(path, count, frame_s):
-    """Time the command."""
+def command(path, floor_s):
+    """Time the command, against the cost of decoding."""
     x, y = CREST_PX[0]
     path.with_suffix(".labels.csv").write_text(f"frame,point,x_px,y_px\n0,tibia,{x},{y}\n")
-    words = ["-m", "limbscope", "landmark", "track", path, "--mm-per-px", MM_PER_PX, "--no-report"]
-    words = [sys.executable, "-c", METER, sys.executable, *words, "--out", path.parent / "out"]
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, check=True)
-    cpu_s, peak_mb = map(float, done.stdout.split())
-    print(f"{count} frames: {cpu_s / count / frame_s:.2f} times decoding, peak {peak_mb:.0f} MB")
+    options = "--mm-per-px", MM_PER_PX, "--no-report", "--out", path.parent / "out"
+    cpu_s, peak_mb = command_cost("landmark", "track", path, *options)
+    return f"{cpu_s / floor_s:.2f} times decoding, peak {peak_mb:.0f} MB"
 
 
 def corrections(path, count):
@@ -102,9 +66,11 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         write_video(clip := Path(folder, "clip.mp4"), screens(), SHORT_TRIAL.times_s)
         for count in arguments.frames:
-            command(looped(clip, count), count, decoding_s(clip))
-        if arguments.correct:
-            corrections(looped(clip, arguments.correct), arguments.correct)
+            times = -(-count // len(CREST_PX))
+            figures = command(looped(clip, times, SHORT_TRIAL.rate_hz), times * decoding_s(clip))
+            print(f"{times * len(CREST_PX)} frames: {figures}")
+        if times := -(-arguments.correct // len(CREST_PX)):
+            corrections(looped(clip, times, SHORT_TRIAL.rate_hz), times * len(CREST_PX))
 
 
 if __name__ == "__main__":

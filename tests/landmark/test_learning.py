@@ -170,7 +170,7 @@ def restated(path, **changes):
     ("spoil", "words"),
     [
         (lambda path: path.read_bytes()[:5000], "not an ONNX model, or it is damaged"),
-        (lambda path: b"", "not an ONNX model"),
+        (lambda path: b"frame,x\n", "not an ONNX model"),
         (restated, "not a limbscope tracker"),
         (lambda path: restated(path, format=2), "format is 2.*Update limbscope"),
         (lambda path: restated(path, points=["one"]), "description is damaged"),

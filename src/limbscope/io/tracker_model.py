@@ -9,6 +9,7 @@ from typing import Any, get_args
 
 from limbscope.core.errors import InputError, naming
 from limbscope.core.version import VERSION
+from limbscope.io.limits import read_bytes
 from limbscope.landmark.learned.model import Card, Network, TrackerModel, open_session
 
 MODEL_FORMAT = 1
@@ -42,9 +43,7 @@ def write_model(path: Path, model: TrackerModel) -> None:
 def read_model(path: Path) -> TrackerModel:
     """Read a model, and refuse a damaged file, another program's, or a newer release's."""
     with naming(path):
-        if not path.is_file():
-            raise InputError(f"there is no such file. {REMEDY}")
-        graph = path.read_bytes()
+        graph = read_bytes(path)
         try:
             session = open_session(graph)
         except Exception as error:  # onnxruntime's errors have no common base.

@@ -13,12 +13,13 @@ from limbscope.core.labels import Label
 from limbscope.core.picture import Box, SpacingLike
 from limbscope.core.progress import Progress, silent
 from limbscope.core.recording import Recording
+from limbscope.imaging.field import ScanField
 from limbscope.io.recordings import RecordingLike
 from limbscope.io.spool import spools
 from limbscope.io.tables import write_table
 from limbscope.io.tracker_model import read_model
 from limbscope.jobs.batch import Batch, Outcome, run_batch
-from limbscope.jobs.inputs import Inputs, LabelsLike, gather
+from limbscope.jobs.inputs import Inputs, LabelsLike, gather, require_told_apart
 from limbscope.jobs.output import Destination, Output
 from limbscope.jobs.overlay import sample_pictures, write_overlay
 from limbscope.landmark.anatomy import Placement
@@ -32,7 +33,7 @@ from limbscope.landmark.track import Target, Track
 from limbscope.report.landmark import landmark_section, painter, summarise, telling_frames
 
 #: A recording's one labels file also holds the ends of the lines drawn for `limbscope muscle`.
-MUSCLE_POINT = re.compile(r"(superficial|deep|fascicle)_[01]")
+MUSCLE_POINT = re.compile(r"(superficial|deep|fascicle)_[01]", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +109,7 @@ def track_files(
     sources: Sequence[Path], options: TrackOptions, output: Output, progress: Progress = silent
 ) -> Batch:
     """Track each recording, and write `STEM.landmark.csv` and the report."""
+    require_told_apart(options.labels, sources)
     if options.model:
         read_model(options.model)  # A bad model is one error, not one for each recording.
     task = partial(track_file, options, len({source.resolve() for source in sources}) > 1)
@@ -131,9 +133,21 @@ def track_file(
         labels_needed=not options.model,
         shared_labels=shared,
     )
-    model, used = (read_model(options.model), (options.model,)) if options.model else (None, ())
+    model = read_model(options.model) if options.model else None
     result = track_inputs(inputs, options.target, model, options.placement, progress)
-    recording, paint = inputs.recording, painter(result)
+    return write_tracks(result, inputs, options, destination, progress)
+
+
+def write_tracks(
+    result: LandmarkResult,
+    inputs: Inputs,
+    options: TrackOptions,
+    destination: Destination,
+    progress: Progress,
+) -> Outcome:
+    """Write the result of a recording that was read from a file."""
+    recording, source, paint = inputs.recording, inputs.files[0], painter(result)
+    used = (options.model,) if options.model else ()
     with destination.writing(inputs.files + used, _record(result, options.target)) as files:
         write_table(files.new("landmark.csv"), result.columns)
         if options.overlay:
@@ -185,7 +199,7 @@ def track_inputs(
                 "it has no labelled landmark. Give --labels a table with the columns "
                 "frame,point,x_px,y_px, or save one beside the recording as STEM.labels.csv."
             )
-        placement = _placement(inputs, placement or Placement())
+        placement = placement_of(inputs, placement)
         with spools() as new_stack:
             evidence = gather_evidence(
                 inputs.recording, region=inputs.region, new_stack=new_stack, progress=progress
@@ -195,10 +209,20 @@ def track_inputs(
             for found in _predicted(model, inputs.recording, evidence) if model else ():
                 own = tracks.get(found.point)
                 tracks[found.point] = combined(own, found, evidence.grid.cell_px) if own else found
-    result = LandmarkResult(
-        info=info, field=evidence.field, placement=placement, tracks=tuple(tracks.values())
-    )
-    return replace(result, notes=inputs.notes + _notes(result, model))
+    return result_of(inputs, placement, evidence.field, list(tracks.values()), model)
+
+
+def result_of(
+    inputs: Inputs,
+    placement: Placement,
+    field: ScanField,
+    tracks: Sequence[Track],
+    model: TrackerModel | None = None,
+) -> LandmarkResult:
+    """Gather a recording's tracks, with all that the user should hear about them."""
+    info = inputs.recording.info
+    result = LandmarkResult(info=info, field=field, placement=placement, tracks=tuple(tracks))
+    return replace(result, notes=inputs.notes + _notes(result, inputs.labels, model))
 
 
 def _predicted(model: TrackerModel, recording: Recording, evidence: Evidence) -> list[Track]:
@@ -211,17 +235,26 @@ def _predicted(model: TrackerModel, recording: Recording, evidence: Evidence) ->
     return [judged(point, prediction, usual, evidence) for point, prediction, usual in each]
 
 
-def _placement(inputs: Inputs, given: Placement) -> Placement:
+def placement_of(inputs: Inputs, given: Placement | None) -> Placement:
     """Fill in from the settings what was not given, and refuse at once what cannot be."""
+    given = given or Placement()
     unstated = [field.name for field in fields(given) if getattr(given, field.name) is None]
     placement = replace(given, **{name: getattr(inputs.settings, name) for name in unstated})
     placement.axes(upside_down=False)
     return placement
 
 
-def _notes(result: LandmarkResult, model: TrackerModel | None) -> tuple[str, ...]:
-    placement = result.placement
+def _notes(
+    result: LandmarkResult, labels: Sequence[Label], model: TrackerModel | None
+) -> tuple[str, ...]:
+    placement, known = result.placement, model.card.points if model else ()
     notes = {
+        "The labels of a muscle's lines are left to `limbscope muscle`.": (
+            any(MUSCLE_POINT.fullmatch(label.point) for label in labels)
+        ),
+        f"The model's points are {', '.join(known)}; labels of other names are tracked apart.": (
+            model and labels_by_point(labels).keys() - known
+        ),
         "It has no pixel size, so the mm columns are empty. Give one with --mm-per-px.": (
             result.info.spacing is None
         ),

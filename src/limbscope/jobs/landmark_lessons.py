@@ -13,7 +13,7 @@ from limbscope.core.progress import Progress, counted
 from limbscope.io.recordings import RecordingLike
 from limbscope.io.spool import spools
 from limbscope.io.tables import read_table
-from limbscope.jobs.inputs import Inputs, LabelsLike, gather
+from limbscope.jobs.inputs import Inputs, LabelsLike, gather, require_told_apart
 from limbscope.jobs.landmark import labels_by_point
 from limbscope.landmark.evidence import gather_evidence
 from limbscope.landmark.learned.examples import Examples, sure_points, telling_sample, view_examples
@@ -85,6 +85,9 @@ def prepare_lessons(
         for source, own in zip(recordings, _one_each(each, recordings, "labels"), strict=True)
     ]
     paths = [inputs.files[0].resolve() for inputs in opened if inputs.recording.info.files]
+    for table in (labels, people):
+        if isinstance(table, str | os.PathLike):
+            require_told_apart(Path(table), list(dict.fromkeys(paths)))
     for inputs in opened:
         with naming(inputs.recording.info.name):
             if not labels_by_point(inputs.labels):

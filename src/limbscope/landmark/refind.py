@@ -21,6 +21,8 @@ RIVAL_SHARE = 0.85
 #: Two peaks nearer than this are one place.
 SAME_PLACE_CELLS = 6
 CANDIDATES = 4
+#: Weighing candidates is dear. After this many pictures of the wrong ones, most are passed over.
+EAGER_SEARCHES, PATIENT_EVERY = 30, 4
 #: A place's surroundings tell it from a look-alike: a patch this wide, and how well it must match.
 CONTEXT_SIGMA_CELLS = 10.0
 CONTEXT_MATCH = 0.42
@@ -68,7 +70,7 @@ class Search:
     def __init__(self, evidence: Evidence, crests: Crests | None, memory: Memory) -> None:
         self._evidence, self._crests, self._memory = evidence, crests, memory
         self._filters = [as_filter(look) for look in memory.looks]
-        self._last = memory.seen[0][1]
+        self._last, self._asked, self._misses = memory.seen[0][1], 0, 0
         self._cells = np.indices(evidence.inside.shape, np.float32)[::-1]
         away = np.hypot(*(self._cells - self._last[:, None, None])) / NEAR_CELLS
         prior = FAR_SHARE + (1 - FAR_SHARE) * np.exp(-(away**2))
@@ -76,8 +78,12 @@ class Search:
 
     def look(self, picture: int, *, proven_only: bool) -> Found | None:
         """Search a whole picture."""
-        unproven = []
-        for place, score in self._candidates(picture):
+        self._asked += 1
+        if self._misses > EAGER_SEARCHES and self._asked % PATIENT_EVERY:
+            return None
+        candidates, unproven = self._candidates(picture), []
+        self._misses += bool(candidates)
+        for place, score in candidates:
             same = self._same_point(picture, place)
             if same:
                 return Found(place[0], place[1], True, 0.0)
