@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from limbscope.cli import compare, cycles, demo, info, landmark, muscle, shape
+from limbscope.cli import compare, cycles, demo, info, landmark, muscle, review, shape
 from limbscope.cli.terminal import complain
 from limbscope.core.errors import InputError
 from limbscope.core.version import VERSION
@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, info, muscle, landmark, cycles, compare, shape):
+for module in (demo, info, muscle, landmark, cycles, compare, shape, review):
     app.add_typer(module.app)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 
 from limbscope.core.errors import InputError, naming
+from limbscope.core.labels import Label
 from limbscope.core.picture import Box, SpacingLike
 from limbscope.core.progress import Progress, silent
 from limbscope.core.recording import RecordingInfo
 from limbscope.io.recordings import RecordingLike
 from limbscope.io.tables import write_table
 from limbscope.jobs.batch import Batch, Outcome, run_batch
-from limbscope.jobs.inputs import Inputs, LabelsLike, gather
+from limbscope.jobs.inputs import Inputs, LabelsLike, gather, require_told_apart
 from limbscope.jobs.muscle_tendon import MuscleTendon, series_elastic_length
 from limbscope.jobs.output import Destination, Output
 from limbscope.muscle.corrections import POINTS
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_MUSCLES = 3
+POINTS_ADVICE = f"The muscle's points are {', '.join(POINTS)}."
 
 
 @dataclass(frozen=True)
@@ -129,26 +131,54 @@ def measure_muscle(
         labels_needed=False,
         shared_labels=shared_labels,
     )
-    info, notes, files = inputs.recording.info, list(inputs.notes), inputs.files
-    ours = [label for label in inputs.labels if label.point.lower() in POINTS]
+    info, named = inputs.recording.info, sorted({label.point for label in inputs.labels})
     with naming(info.name):
-        if others := sorted({label.point for label in inputs.labels} - {x.point for x in ours}):
-            advice = f"The muscle's points are {', '.join(POINTS)}."
-            if labels is not None and not ours:
-                raise InputError(f"its labels name only {', '.join(others)}. {advice}")
-            notes.append(f"The labels of {', '.join(others)} were not used. {advice}")
-        if unused := sorted({x.muscle for x in ours} - set(range(1, numbers[-1] + 1))):
-            notes.append(f"The labels of muscle {unused[0]} were not used: see --muscle.")
+        if labels is not None and named and not muscle_labels(inputs.labels):
+            raise InputError(f"its labels name only {', '.join(named)}. {POINTS_ADVICE}")
         span = _span(info, frames, times_s)
         lengths_mm = muscle_tendon.lengths_mm(info, span) if muscle_tendon else None
         measurer = Measurer(
             inputs.recording, method=method, span=span, region=inputs.region, settings=distortion
         )
-        measurement = measurer.measure(ours, numbers, progress)
+        result = measure_inputs(inputs, measurer, method, numbers, distortion, progress)
+    if muscle_tendon is None or lengths_mm is None:
+        return result
+    notes = series_elastic_length(result.measurement.columns, lengths_mm, numbers[0])
+    return replace(
+        result,
+        settings=result.settings | {"muscle_tendon": asdict(muscle_tendon)},
+        notes=(*result.notes, *notes),
+        files=(*result.files, Path(muscle_tendon.file)),
+    )
+
+
+def muscle_labels(labels: Sequence[Label]) -> list[Label]:
+    """Choose the ends of the muscle's lines from labels that may hold landmarks too."""
+    return [label for label in labels if label.point.lower() in POINTS]
+
+
+def measure_inputs(
+    inputs: Inputs,
+    measurer: Measurer,
+    method: Method,
+    muscles: Sequence[int],
+    distortion: DistortionSettings | None = None,
+    progress: Progress = silent,
+) -> MuscleResult:
+    """Join the labels with a `measurer`, which may have made its pass over the frames already.
+
+    `method` and `distortion` are those that it was made with, and `muscles` are in order.
+    """
+    info, notes, ours = inputs.recording.info, list(inputs.notes), muscle_labels(inputs.labels)
+    if others := sorted({label.point for label in inputs.labels} - {x.point for x in ours}):
+        notes.append(f"The labels of {', '.join(others)} were not used. {POINTS_ADVICE}")
+    if unused := sorted({x.muscle for x in ours} - set(range(1, muscles[-1] + 1))):
+        notes.append(f"The labels of muscle {unused[0]} were not used: see --muscle.")
+    measurement = measurer.measure(ours, muscles, progress)
     settings: dict[str, object] = {
         "method": method,
-        "muscles": numbers,
-        "frames": [span[0], span[-1]],
+        "muscles": list(muscles),
+        "frames": measurement.columns["frame"][[0, -1]].tolist(),
         "mm_per_px": info.spacing and info.spacing.xy,
         "mm_per_px_source": info.spacing_source,
         "times_source": info.times_source,
@@ -157,10 +187,7 @@ def measure_muscle(
     }
     if method in ("distortion", "tracking"):
         settings["distortion"] = asdict(distortion or DistortionSettings())
-    if muscle_tendon and lengths_mm is not None:
-        notes += series_elastic_length(measurement.columns, lengths_mm, numbers[0])
-        settings["muscle_tendon"], files = asdict(muscle_tendon), (*files, Path(muscle_tendon.file))
-    return MuscleResult(measurement, inputs, settings, tuple(notes), files)
+    return MuscleResult(measurement, inputs, settings, tuple(notes), inputs.files)
 
 
 def measure_muscle_files(
@@ -174,6 +201,8 @@ def measure_muscle_files(
     """Measure each recording with the `options` of `measure_muscle`, and write the results."""
     if len(recordings) > 1 and options.get("muscle_tendon"):
         raise InputError("a muscle-tendon length belongs to one recording. Give one at a time.")
+    if isinstance(labels := options.get("labels"), str | Path):
+        require_told_apart(Path(labels), recordings)
     task = partial(measure_and_write, overlay=overlay, shared_labels=len(recordings) > 1, **options)
     title = "Muscle architecture"
     return run_batch(task, recordings, kind="muscle", title=title, output=output, progress=progress)
@@ -185,6 +214,18 @@ def measure_and_write(
     """Do one recording of a batch."""
     destination.claim(source, "muscle.csv", "muscle.mp4")
     result = measure_muscle(source, progress=progress, **options)
+    return write_muscle(result, source, destination, progress, overlay=overlay)
+
+
+def write_muscle(
+    result: MuscleResult,
+    source: Path,
+    destination: Destination,
+    progress: Progress,
+    *,
+    overlay: bool,
+) -> Outcome:
+    """Write a result's files to a destination that has been claimed."""
     recording, measurement = result.inputs.recording, result.measurement
     with destination.writing(result.files, result.settings) as files:
         write_table(files.new("muscle.csv"), measurement.columns)
@@ -254,7 +295,7 @@ def _section(result: MuscleResult, title: str) -> Section:
     from limbscope.report.scan import scan_facts
 
     table, recording, field = result.table, result.inputs.recording, result.measurement.field
-    labelled = sorted({x.frame for x in result.inputs.labels if x.point.lower() in POINTS})
+    labelled = sorted({label.frame for label in muscle_labels(result.inputs.labels)})
     blocks = pictures.over_time(table, labelled)
     if field:
         paint, frames = pictures.painter(result.measurement), pictures.telling_frames(table)

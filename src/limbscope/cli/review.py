@@ -1,0 +1,48 @@
+"""`limbscope review`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from limbscope.cli import options
+
+app = typer.Typer()
+
+Reviewed = Annotated[
+    Path, typer.Argument(metavar="PATH", help="A recording, a folder, a study or a shape model.")
+]
+Port = Annotated[
+    int, typer.Option("--port", min=0, max=65535, help="The port; 0 takes any free one.")
+]
+NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the page's address.")]
+Sequences = Annotated[
+    bool, typer.Option("--sequences", help="Take each folder of pictures as one recording.")
+]
+
+
+@app.command()
+def review(
+    path: Reviewed,
+    mm_per_px: options.MmPerPx = None,
+    fps: options.Fps = None,
+    sequences: Sequences = False,
+    out: options.Out = options.DEFAULT_OUT,
+    port: Port = 0,
+    no_browser: NoBrowser = False,
+) -> None:
+    """See results on a local web page, and click to correct them."""
+    import threading
+    import webbrowser
+
+    from limbscope.jobs.review_catalogue import find_catalogue
+    from limbscope.review.server import ReviewServer
+
+    catalogue = find_catalogue(path, out, sequences=sequences, mm_per_px=mm_per_px, fps=fps)
+    server = ReviewServer(catalogue, port)
+    typer.echo(f"Review {catalogue.title} at {server.address}")
+    typer.echo("Each edit is saved at once. Press Ctrl-C here to end.")
+    if not no_browser:
+        # Some browsers keep the caller waiting until they are closed.
+        threading.Thread(target=webbrowser.open, args=[server.first_visit], daemon=True).start()
+    server.serve_until_ended()

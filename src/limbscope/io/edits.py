@@ -1,0 +1,163 @@
+"""One edit of a labels, events, points or settings file. Each gives the file's new contents.
+
+None stands for a file that is no longer needed. Nothing is written here.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tomlkit
+
+from limbscope.core.arrays import Floats
+from limbscope.core.errors import InputError
+from limbscope.core.labels import Label
+from limbscope.core.recording import RecordingInfo
+from limbscope.io.events import EVENT_COLUMNS, KINDS, table_events
+from limbscope.io.labels import LABEL_COLUMNS, label_format
+from limbscope.io.points import AXES, LANDMARK_COLUMNS
+from limbscope.io.settings import SETTINGS_FORMAT
+from limbscope.io.table_edits import Cell, TableEdit
+from limbscope.io.tables import Table, column_key, read_table
+from limbscope.io.text import read_text
+from limbscope.stats.steps import Kind
+
+#: What tells one label from another: its frame, its point and its muscle.
+LabelKey = tuple[int, str, int]
+
+
+def edited_labels(
+    path: Path, info: RecordingInfo, put: Sequence[Label], drop: Sequence[LabelKey]
+) -> bytes | None:
+    """Add or move the labels in `put`, and delete those in `drop`."""
+    if path.exists() and (tool := label_format(path)):
+        raise InputError(
+            f"{path} is a file of {tool}, which cannot be edited here. Give it another name, so "
+            "that clicks can be saved in its place."
+        )
+    edit = TableEdit(path, LABEL_COLUMNS, ("file", *LABEL_COLUMNS))
+    own, name = edit.own_rows(info.files[0])
+    muscles = np.nan_to_num(own.numbers("muscle"), nan=1) if "muscle" in own else np.ones(len(own))
+    keys = zip(
+        own.whole_numbers("frame").tolist(), own.text("point"), map(int, muscles), strict=True
+    )
+    lines: dict[LabelKey, list[int]] = {}
+    for key, (line, _) in zip(keys, own.rows, strict=True):
+        lines.setdefault(key, []).append(line)
+    edit.remove(line for key in drop for line in lines.pop(key, ()))
+    for label in put:
+        x, y = (label.x_px, label.y_px) if label.visible else (None, None)
+        cells: dict[str, Cell] = {"x_px": x, "y_px": y}
+        if not label.visible or edit.has("visible"):
+            cells["visible"] = int(label.visible)
+        if label.muscle != 1 or edit.has("muscle"):
+            cells["muscle"] = label.muscle
+        for line in (there := lines.get((label.frame, label.point, label.muscle), [])):
+            edit.change(line, cells)
+        if not there:
+            edit.add({"frame": label.frame, "point": label.point, **cells, **_named(name)})
+    return edit.contents()
+
+
+def _named(name: str) -> dict[str, Cell]:
+    return {"file": name} if name else {}
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A step event at its nearest frame, and its line in the file."""
+
+    kind: Kind
+    frame: int
+    line: int
+
+
+def read_own_events(path: Path, info: RecordingInfo) -> Table:
+    """Read the rows of a table of events that are this recording's."""
+    return read_table(path, EVENT_COLUMNS).rows_for(info.files[0])
+
+
+def marks_of(own: Table, info: RecordingInfo, side: str | None) -> list[Mark]:
+    """Put the events of a recording's own `side` on its frames; -1 or n_frames is outside it."""
+    if "side" in own and side:
+        other = {"left": "r", "right": "l"}[side]
+        own = own.where(word[:1].casefold() != other for word in own.text("side"))
+    if not own:
+        return []
+    found = table_events(own, None, prefer_frames=info.times_s is None)
+    places = np.array([event.at for event in found.events])
+    if found.clock == "time_s":
+        times_s = _times_s(own.path, info)
+        # An event may be rounded to just past the first or last frame.
+        step_s = np.ptp(times_s) / max(len(times_s) - 1, 1)
+        padded = [times_s[0] - step_s, *times_s, times_s[-1] + step_s]
+        places = np.interp(places, padded, np.arange(-1, len(times_s) + 1))
+    return [
+        Mark(event.kind, round(place), line)
+        for event, place, (line, _) in zip(found.events, places.tolist(), own.rows, strict=True)
+    ]
+
+
+def edited_events(
+    path: Path, info: RecordingInfo, side: str | None, kind: Kind, frame: int, *, present: bool
+) -> bytes | None:
+    """Add an event on a frame, in its place in time, or take it away."""
+    edit = TableEdit(path, EVENT_COLUMNS, ("file", "event", "frame"))
+    own, name = edit.own_rows(info.files[0])
+    marks = marks_of(own, info, side)
+    same = [mark.line for mark in marks if (mark.kind, mark.frame) == (kind, frame)]
+    if not present:
+        edit.remove(same)
+    elif not same:
+        words = [word for word in own.text("event") if KINDS.get(column_key(word)) == kind]
+        cells: dict[str, Cell] = {"event": words[0] if words else kind, **_named(name)}
+        if edit.has("frame"):
+            cells["frame"] = frame
+        if edit.has("time_s") and (info.times_s is not None or not edit.has("frame")):
+            cells["time_s"] = float(_times_s(path, info)[frame])
+        if edit.has("side"):
+            cells["side"] = side or next(filter(None, own.text("side")), "")
+        # The file need only be in order within each kind, so that order is the one to keep.
+        behind = max((m.line for m in marks if m.kind == kind and m.frame < frame), default=0)
+        later = (m.line for m in marks if m.frame > frame and m.line > behind)
+        edit.add(cells, before=next(later, None))
+    return edit.contents()
+
+
+def _times_s(path: Path, info: RecordingInfo) -> Floats:
+    if info.times_s is None:
+        raise InputError(
+            f"{path}: its events are in seconds, and the recording's times are unknown. Give the "
+            "frame rate."
+        )
+    return info.times_s
+
+
+def edited_points(path: Path, name: str, xyz_mm: Sequence[float] | None) -> bytes | None:
+    """Add or move a named point in space, or with no position delete it."""
+    edit = TableEdit(path, LANDMARK_COLUMNS, LANDMARK_COLUMNS)
+    lines = [
+        line for line, _ in edit.table.where(n == name for n in edit.table.text("landmark")).rows
+    ]
+    if xyz_mm is None:
+        edit.remove(lines)
+    elif lines:
+        edit.change(lines[0], dict(zip(AXES, xyz_mm, strict=True)))
+    else:
+        edit.add({"landmark": name, **dict(zip(AXES, xyz_mm, strict=True))})
+    return edit.contents()
+
+
+def edited_settings(path: Path, changes: Mapping[str, object]) -> bytes:
+    """Set keys, or delete those whose value is None. Comments and the keys' order are kept."""
+    document = tomlkit.parse(read_text(path) if path.exists() else f"format = {SETTINGS_FORMAT}\n")
+    for key, value in changes.items():
+        if value is not None:
+            document[key] = value
+        elif key in document:
+            del document[key]
+    if not document:
+        # An empty file would be taken for a damaged one.
+        document["format"] = SETTINGS_FORMAT
+    return tomlkit.dumps(document).encode()

@@ -1,0 +1,106 @@
+"""Change some rows of a user's table, and keep all else: titles, other rows, other columns."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from limbscope.core.errors import InputError
+from limbscope.io.tables import DELIMITERS, Required, Table, column_key, guarded, read_table
+from limbscope.io.text import read_text
+
+Cell = str | int | float | None
+
+
+class TableEdit:
+    """A CSV file that is being changed. `fresh` is its header if it does not exist yet.
+
+    Attributes
+    ----------
+    table
+        The file as it was found. A row is known by its line number there.
+    """
+
+    def __init__(self, path: Path, required: Sequence[Required], fresh: Sequence[str]) -> None:
+        self._fresh = ",".join(fresh) + "\n"
+        if path.suffix.lower() in (".xlsx", ".xlsm"):
+            raise InputError(f"{path}: a workbook cannot be edited here. Save it as CSV.")
+        exists = path.exists()
+        self.table = read_table(path, required) if exists else Table(path, tuple(fresh), ())
+        lines = list(io.StringIO(read_text(path) if exists else self._fresh, newline=""))
+        top, self._delimiter = self._find_header(lines)
+        self._titles = "".join(lines[:top])
+        self._line_end = "\r\n" if lines[top].endswith("\r\n") else "\n"
+        reader = csv.reader(lines[top:], delimiter=self._delimiter, skipinitialspace=True)
+        self._rows = [(top + reader.line_num, cells) for cells in reader]
+        self._by_line = dict(self._rows)
+        self._header = self._rows[0][1]
+
+    def _find_header(self, lines: Sequence[str]) -> tuple[int, str]:
+        keys = list(map(column_key, self.table.header))
+        for number, line in enumerate(lines):
+            for delimiter in DELIMITERS:
+                if list(map(column_key, next(csv.reader([line], delimiter=delimiter)))) == keys:
+                    return number, delimiter
+        raise InputError(f"{self.table.path}: its header cannot be edited. Save it as plain CSV.")
+
+    def has(self, column: str) -> bool:
+        """Tell whether the column is there, or has been added."""
+        return column_key(column) in map(column_key, self._header)
+
+    def own_rows(self, source: Path) -> tuple[Table, str]:
+        """Give the rows of a recording, and the `file` cell that a new row of it needs."""
+        own = self.table.rows_for(source)
+        if "file" not in own:
+            return own, ""
+        if own:
+            return own, own.text("file")[0]
+        # A table that serves several folders needs the path from its own.
+        folder, there = self.table.path.parent.resolve(), source.parent.resolve() / source.name
+        return own, (there.relative_to(folder) if folder in there.parents else there).as_posix()
+
+    def change(self, line: int, values: Mapping[str, Cell]) -> None:
+        """Set cells of a row. A column that is not there is added."""
+        self._fill(self._by_line[line], values)
+
+    def add(self, values: Mapping[str, Cell], *, before: int | None = None) -> None:
+        """Add a row at the end, or `before` a line."""
+        cells: list[str] = []
+        self._fill(cells, values)
+        lines = [line for line, _ in self._rows]
+        self._rows.insert(len(lines) if before is None else lines.index(before), (-1, cells))
+
+    def remove(self, lines: Iterable[int]) -> None:
+        """Delete rows."""
+        gone = set(lines)
+        self._rows = [row for row in self._rows if row[0] not in gone]
+
+    def contents(self) -> bytes | None:
+        """Give the new file; None where nothing is left of it but a header of our own."""
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self._delimiter, lineterminator=self._line_end)
+        width = len(self._header)
+        for _, cells in self._rows:
+            writer.writerow(cells + [""] * (width - len(cells)) if cells else [])
+        whole = self._titles + text.getvalue()
+        if whole == self._fresh:
+            return None
+        return whole.encode("utf-8" if whole.isascii() else "utf-8-sig")
+
+    def _fill(self, cells: list[str], values: Mapping[str, Cell]) -> None:
+        for column, value in values.items():
+            if not self.has(column):
+                # Tables pasted together repeat their header, and the repeats must still match it.
+                for repeat in [row for _, row in self._rows if row == self._header]:
+                    repeat.append(column)
+            place = list(map(column_key, self._header)).index(column_key(column))
+            cells += [""] * (place + 1 - len(cells))
+            cells[place] = self._cell(value)
+
+    def _cell(self, value: Cell) -> str:
+        if not isinstance(value, float):
+            return "" if value is None else guarded(value) if isinstance(value, str) else str(value)
+        text = f"{value:.6f}".rstrip("0").rstrip(".")
+        # With a fourth decimal, 1.234 cannot be taken for thousands.
+        text += "0" * (text[-4:-3] == ".")
+        return text.replace(".", self.table.decimal_mark or ".")

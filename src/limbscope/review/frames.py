@@ -1,0 +1,104 @@
+"""Single frames, quickly: the next from a decoder that is kept open, and any from a preview."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from tempfile import TemporaryFile
+
+import cv2
+
+from limbscope.core.arrays import Grey
+from limbscope.core.errors import InputError
+from limbscope.core.recording import Recording
+from limbscope.io.suffixes import VIDEO_SUFFIXES
+
+#: Decoded frames that are kept.
+CACHE_BYTES = 64 << 20
+#: Reading on through this many frames is cheaper than a seek.
+READ_ON_FRAMES = 16
+#: A step back decodes from a keyframe, so it keeps this many frames for the steps that follow.
+LOOK_BACK_FRAMES = 12
+#: A video of fewer pixels in all decodes from end to end in about a tenth of a second.
+WORTH_PREVIEW_PIXELS = 40_000_000
+#: At this quality, speckle looks the same. The temporary file stops growing at the given size.
+PREVIEW_QUALITY, PREVIEW_BYTES = 92, 2 << 30
+PAUSE_S = 0.2
+
+
+class FrameStore:
+    """Serves a recording's frames as picture files. No measurement is made on them.
+
+    A video can only be decoded from a keyframe, which may lie hundreds of frames back. So a
+    long one is copied frame by frame, as JPEG, to a nameless temporary file, whenever `idle`.
+    """
+
+    def __init__(self, recording: Recording, idle: Callable[[], bool]) -> None:
+        self._recording, self._idle = recording, idle
+        self._lock, self._preview_lock = threading.Lock(), threading.Lock()
+        self._cache: OrderedDict[int, Grey] = OrderedDict()
+        self._following: Iterator[Grey] = iter(())
+        self._next = -READ_ON_FRAMES - 1
+        self._preview, self._ends = TemporaryFile(), [0]  # noqa: SIM115 - closed by `close`
+        self._closed = threading.Event()
+        info = recording.info
+        long = info.n_frames * info.width * info.height > WORTH_PREVIEW_PIXELS
+        self._copier = threading.Thread(target=self._copy, daemon=True)
+        if long and info.files[0].suffix.lower() in VIDEO_SUFFIXES:
+            self._copier.start()
+
+    @property
+    def previewed(self) -> int | None:
+        """How many frames have been copied; None when no copying is under way."""
+        return len(self._ends) - 1 if self._copier.is_alive() else None
+
+    def picture(self, number: int) -> tuple[bytes, str]:
+        """Give a frame, and its media type."""
+        if not 0 <= number < self._recording.info.n_frames:
+            raise InputError(f"frame {number} is outside the recording.")
+        with self._preview_lock:
+            if number < len(self._ends) - 1:
+                self._preview.seek(self._ends[number])
+                return self._preview.read(self._ends[number + 1] - self._ends[number]), "image/jpeg"
+        with self._lock:
+            grey = self._decoded(number)
+        # BMP loses nothing and takes no time to pack, and loopback is fast.
+        return cv2.imencode(".bmp", grey)[1].tobytes(), "image/bmp"
+
+    def close(self) -> None:
+        """Stop copying, and delete the copy."""
+        self._closed.set()
+        if self._copier.is_alive():
+            self._copier.join()
+        with self._preview_lock:
+            self._ends = [0]
+            self._preview.close()
+
+    def _decoded(self, number: int) -> Grey:
+        if number not in self._cache:
+            start, self._next = self._next, -READ_ON_FRAMES - 1  # If reading fails, seek again.
+            if not 0 <= number - start < READ_ON_FRAMES:
+                start = max(number - LOOK_BACK_FRAMES * (number + 1 in self._cache), 0)
+                self._following = self._recording.frames(start)
+            for place in range(start, number + 1):
+                grey = self._cache[place] = next(self._following)
+                while len(self._cache) > max(CACHE_BYTES // grey.nbytes, 1):
+                    self._cache.popitem(last=False)
+            self._next = number + 1
+        self._cache.move_to_end(number)
+        return self._cache[number]
+
+    def _copy(self) -> None:
+        # Past a damaged frame or a full disk, frames are decoded as they are asked for.
+        with suppress(InputError, OSError):
+            for grey in self._recording.frames():
+                while not (self._idle() or self._closed.is_set()):
+                    self._closed.wait(PAUSE_S)
+                if self._closed.is_set() or self._ends[-1] > PREVIEW_BYTES:
+                    return
+                packed = cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, PREVIEW_QUALITY])[1]
+                with self._preview_lock:
+                    self._preview.seek(self._ends[-1])
+                    self._preview.write(packed.tobytes())
+                    self._preview.flush()
+                    self._ends.append(self._ends[-1] + packed.size)

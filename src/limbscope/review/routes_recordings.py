@@ -1,0 +1,149 @@
+"""The page's requests about one recording."""
+
+import asyncio
+import math
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
+
+from limbscope.core.errors import InputError
+from limbscope.core.labels import Label
+from limbscope.jobs.review_exports import Export, mean_step
+from limbscope.jobs.review_saved import Job
+from limbscope.review import payloads
+from limbscope.review.session import Session
+from limbscope.review.workspace import Workspace
+from limbscope.stats.steps import Kind
+
+#: A name of a point: one line, which a table gives back as it was written.
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}+$"),
+]
+Muscle = Annotated[int, Field(ge=1, le=3)]
+
+
+class Message(BaseModel):
+    """The body of a request."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class LabelPlace(Message):
+    """Which label is meant."""
+
+    frame: int
+    point: Name
+    muscle: Muscle = 1
+
+
+class Click(LabelPlace):
+    """A label; with no `at`, one that says that the point cannot be seen."""
+
+    at: tuple[FiniteFloat, FiniteFloat] | None
+
+    def label(self) -> Label:
+        """Give it as the jobs take it."""
+        x, y = self.at or (math.nan, math.nan)
+        return Label(self.frame, self.point, x, y, self.at is not None, self.muscle)
+
+
+class LabelEdit(Message):
+    """Labels to add or move, and labels to delete."""
+
+    put: list[Click] = []
+    drop: list[LabelPlace] = []
+
+
+class EventEdit(Message):
+    """A step event to add or delete."""
+
+    kind: Kind
+    frame: int
+    present: bool
+
+
+class ScaleEdit(Message):
+    """Two clicks, and the length between them."""
+
+    first: tuple[FiniteFloat, FiniteFloat]
+    second: tuple[FiniteFloat, FiniteFloat]
+    length_mm: Annotated[FiniteFloat, Field(gt=0)]
+
+
+class Options(Message):
+    """The options of `muscle` and of `landmark track`."""
+
+    method: Literal["auto", "distortion", "tracking", "detection"] | None = None
+    muscles: Annotated[set[Muscle], Field(min_length=1)] | None = None
+    target: Literal["auto", "bone", "tissue"] | None = None
+
+
+def recording_routes(workspace: Workspace) -> APIRouter:
+    """Make the routes. An edit is on disk when its request is answered."""
+    routes = APIRouter(prefix="/api/recordings/{number}")
+    Open = Annotated[Session, Depends(workspace.session)]  # noqa: N806 - a type
+
+    @routes.get("/frames/{frame}")
+    def picture(number: int, frame: int) -> Response:
+        content, media_type = workspace.session(number).frames.picture(frame)
+        return Response(content, media_type=media_type)
+
+    @routes.get("/state")
+    def state(session: Open, known: str = "") -> Response:
+        return JSONResponse(payloads.session_state(session, known))
+
+    @routes.get("/results/{job}")
+    def result(session: Open, job: Job) -> Response:
+        return JSONResponse(payloads.result(session, job))
+
+    @routes.get("/steps/{job}")
+    def steps(session: Open, job: Job) -> Response:
+        shown, inputs = session.slots[job].shown, session.current().inputs
+        try:
+            if shown is None:
+                raise InputError("There is no result to average yet.")
+            return JSONResponse(payloads.mean_step(mean_step(shown.columns, session.entry, inputs)))
+        except InputError as error:
+            # Too few steps is the usual state while they are being marked, and no failure.
+            return JSONResponse({"problem": str(error).removeprefix("table: ")})
+
+    @routes.post("/labels")
+    def labels(session: Open, edit: LabelEdit) -> None:
+        put = [click.label() for click in edit.put]
+        drop = [(place.frame, place.point, place.muscle) for place in edit.drop]
+        session.edit(lambda files: files.edit_labels(put, drop))
+
+    @routes.post("/events")
+    def events(session: Open, edit: EventEdit) -> None:
+        session.edit(lambda files: files.edit_event(edit.kind, edit.frame, present=edit.present))
+
+    @routes.post("/scale")
+    def scale(session: Open, edit: ScaleEdit) -> None:
+        session.edit(lambda files: files.set_scale(edit.first, edit.second, edit.length_mm))
+
+    @routes.post("/settings")
+    def settings(session: Open, changes: dict[str, Any]) -> None:
+        session.edit(lambda files: files.edit_settings(changes))
+
+    @routes.post("/history/{way}")
+    def history(session: Open, way: Literal["undo", "redo"]) -> dict[str, int | None]:
+        return {"frame": session.edit(lambda files: files.step(back=way == "undo"))}
+
+    @routes.post("/run/{job}")
+    def run(session: Open, job: Job, options: Options) -> None:
+        muscles = {"muscles": sorted(options.muscles)} if options.muscles else {}
+        session.run(job, options.model_dump(exclude_none=True) | muscles)
+
+    @routes.post("/stop")
+    def stop(session: Open) -> None:
+        session.worker.stop()
+
+    @routes.post("/export/{job}/{what}")
+    async def export(session: Open, job: Job, what: Export) -> dict[str, str]:
+        made = session.export(job, what, workspace.new_folder())
+        return workspace.offer(await asyncio.wrap_future(made))
+
+    return routes

@@ -1,0 +1,324 @@
+// The page of one recording: it lays out the parts, and holds what the user has chosen.
+
+import { download, get } from "./api.js";
+import { button, count, dialog, fill, h, icon, iconButton, notice, section, select, tabs, toast } from "./dom.js";
+import { COLOURS } from "./drawing.js";
+import { Header } from "./header.js";
+import { Overlay } from "./overlay.js";
+import { landmarkPanel, musclePanel } from "./panel-results.js";
+import { scanPanel } from "./panel-scan.js";
+import { stepsPanel } from "./panel-steps.js";
+import { Player } from "./player.js";
+import { isMusclePoint, JOBS, Recording } from "./recording.js";
+import { Traces } from "./traces.js";
+import { Viewport } from "./viewport.js";
+
+const TABS = { scan: "Scan", muscle: "Muscle", landmark: "Points", steps: "Steps" };
+const PANELS = { scan: scanPanel, muscle: musclePanel, landmark: landmarkPanel, steps: stepsPanel };
+const SPEEDS = [0.1, 0.25, 0.5, 1, 2].map((speed) => [speed, `${speed}×`]);
+const DOWNLOADS = {
+  table: ["Table", "A row a frame, as CSV"],
+  figures: ["Tables and figures", "The report, and the mean step if steps are marked, as ZIP"],
+  video: ["Overlay video", "The result drawn on every frame, as MP4"],
+};
+/** Someone who works through a folder wants the same tab on each recording. */
+let lastTab = null;
+
+export class RecordingPage {
+  chosen = { muscle: 1, line: null, point: null, signal: null };
+  /** The names of points that have no label yet. */
+  unplaced = new Set();
+  /** A row of clicks that is being asked for: see `pick`. */
+  picking = null;
+  /** What the open panel does when another frame is shown. */
+  onframe = null;
+
+  static async load(address) {
+    return [address, await get(`${address}/state`)];
+  }
+
+  constructor(root, name, loaded) {
+    this.recording = new Recording(...loaded);
+    this.player = new Player(this.recording, () => this.#showFrame());
+    this.overlay = new Overlay(this);
+    this.viewport = new Viewport(this.overlay);
+    this.traces = new Traces(this);
+    this.actions = this.#actions();
+    this.header = new Header(name, this.actions);
+    const { labels, spacing } = this.recording.files;
+    this.job = labels.some(({ point }) => !isMusclePoint(point)) || lastTab === "landmark" ? "landmark" : "muscle";
+    this.tab = lastTab ?? (spacing || this.job === "landmark" ? this.job : "scan");
+    if (JOBS.includes(this.tab)) this.job = this.tab;
+    [this.tabs, this.panel] = [h("div.tabs", { role: "tablist" }), h("div.panel", { role: "tabpanel" })];
+    const below = this.player.last > 0 && [this.#transport(), this.traces.canvas];
+    fill(root, this.header.element, h("div.stage", null, this.#viewer(), below), h("aside", null, this.tabs, this.panel));
+    this.recording.addEventListener("change", () => this.show());
+    this.recording.addEventListener("work", () => this.#showWork());
+    this.show();
+  }
+
+  close() {
+    this.recording.close();
+    this.player.close();
+  }
+
+  /** The chosen muscle's or point's part of the result. */
+  get series() {
+    const name = this.job === "muscle" ? this.chosen.muscle : this.chosen.point;
+    return this.recording.results[this.job].series.find((one) => one.name === name);
+  }
+
+  pointNames() {
+    const labelled = this.recording.files.labels.map(({ point }) => point).filter((name) => !isMusclePoint(name));
+    for (const name of labelled) this.unplaced.delete(name);
+    return [...new Set([...labelled, ...this.recording.results.landmark.series.map(({ name }) => name), ...this.unplaced])];
+  }
+
+  labelledFrames() {
+    const own = ({ point, muscle }) =>
+      this.job === "muscle" ? isMusclePoint(point) && muscle === this.chosen.muscle : point === this.chosen.point;
+    return [...new Set(this.recording.files.labels.filter(own).map(({ frame }) => frame))].sort((a, b) => a - b);
+  }
+
+  choose(choices) {
+    Object.assign(this.chosen, choices);
+    this.show();
+  }
+
+  openTab(tab) {
+    lastTab = this.tab = tab;
+    if (JOBS.includes(tab)) this.job = tab;
+    this.picking = null;
+    this.show();
+  }
+
+  addPoint(name) {
+    this.unplaced.add(name);
+    this.choose({ point: name });
+  }
+
+  /**
+   * Ask for a click for each of `prompts`, and give them to `done`. With `more`, the last prompt
+   * goes on until Enter. `box` draws a rectangle between the two clicks.
+   */
+  pick(prompts, done, options = {}) {
+    this.picking = { prompts, done, points: [], open: true, ...options };
+    this.show();
+  }
+
+  pickPoint(at) {
+    const { points, prompts, more } = this.picking;
+    points.push(at.map((value) => Math.round(100 * value) / 100));
+    if (points.length === prompts.length && !more) this.actions.finish();
+    else this.show();
+  }
+
+  show() {
+    const { recording, chosen } = this;
+    const { files, state, results } = recording;
+    const names = this.pointNames();
+    if (!names.includes(chosen.point)) chosen.point = names[0] ?? null;
+    const { muscles } = state.jobs.muscle.options;
+    if (!muscles.includes(chosen.muscle)) chosen.muscle = muscles[0];
+    const facts = [
+      `${files.width} × ${files.height}`,
+      count(files.frames, "frame"),
+      files.frames > 1 && files.times && `${((files.frames - 1) / files.times.at(-1)).toFixed(1)} fps`,
+      files.spacing ? `${[...new Set(files.spacing.map((mm) => +mm.toPrecision(4)))].join(" × ")} mm/px` : "no scale",
+    ];
+    this.header.show({ ...state, facts, downloadable: JOBS.some((job) => results[job].stamp) });
+    fill(this.tabs, tabs(TABS, this.tab, (tab) => this.openTab(tab)));
+    this.#showPanel();
+    this.#showPrompt();
+    this.traces.draw();
+    this.viewport.draw();
+  }
+
+  /** Called once a frame is on the canvas, so that the numbers beside it are never another's. */
+  onPainted() {
+    this.viewport.canvas.dataset.frame = this.player.frame;
+    this.onframe?.(this.player.frame);
+  }
+
+  #showPanel() {
+    // A result that arrives must not take away what is being typed.
+    const typing = this.panel.querySelector("input:focus, select:focus");
+    if (typing) return typing.addEventListener("blur", () => setTimeout(() => this.show(), 200), { once: true });
+    const { problem } = this.recording;
+    this.onframe = null;
+    fill(this.panel, problem && section("", notice("bad", problem)), PANELS[this.tab](this));
+    this.onframe?.(this.player.frame);
+  }
+
+  #showPrompt() {
+    const { picking, actions } = this;
+    if (!picking?.open) return fill(this.prompt);
+    const { prompts, points, more } = picking;
+    const done = more && button("Done", actions.finish, { style: "small.primary", disabled: points.length < prompts.length });
+    fill(this.prompt, prompts[points.length] ?? prompts.at(-1), done, button("Cancel", actions.cancel, { style: "small" }));
+  }
+
+  #showFrame() {
+    const { frame, last, playing } = this.player;
+    this.viewport.draw();
+    if (!last) return;
+    const { times } = this.recording.files;
+    if (this.frameField !== document.activeElement) this.frameField.value = frame;
+    fill(this.place, `of ${last}`, times && `  ·  ${times[frame].toFixed(3)} s`);
+    if (this.play.ariaPressed !== `${playing}`) fill(this.play, icon(playing ? "pause" : "play"));
+    this.play.ariaPressed = playing;
+    this.traces.moveCursor();
+  }
+
+  #showWork() {
+    const { title, stage, done, total } = this.recording.state.work ?? {};
+    this.work.hidden = !title;
+    const [text, bar] = this.work.children;
+    fill(text, title, stage && stage !== title && `: ${stage.toLowerCase()}`);
+    bar.value = total ? done / total : 0;
+  }
+
+  #viewer() {
+    const { actions } = this;
+    const key = (kind, text) => h("span", null, icon(kind, COLOURS[kind]), text);
+    const stop = button("Stop", () => this.recording.ask("stop"), { style: "small" });
+    this.work = h("div.float.work", { hidden: true }, h("span"), h("progress", { "aria-label": "Progress" }), stop);
+    [this.prompt, this.cursor] = [h("div.float.prompt"), h("div.float.cursor")];
+    this.hide = iconButton("eye", "Hide the overlay (H)", actions.hide, { "aria-pressed": false });
+    const zoom = [
+      iconButton("plus", "Zoom in (+)", actions.zoomIn),
+      iconButton("minus", "Zoom out (-)", actions.zoomOut),
+      iconButton("fit", "Fit the picture (0)", actions.zoomToFit),
+    ];
+    const legend = h("div.float.legend", null, key("label", "Yours"), key("tracked", "Tracked"), key("doubtful", "Doubtful"));
+    return h("div.viewer", null, this.viewport.canvas, legend, h("div.float.zoom", null, zoom, this.hide), this.cursor, this.prompt, this.work);
+  }
+
+  #transport() {
+    const { actions, player } = this;
+    const onchange = ({ target }) => {
+      if (target.value) player.go(Math.round(target.valueAsNumber));
+      target.blur();
+    };
+    this.frameField = h("input", { type: "number", min: 0, max: player.last, value: 0, onchange });
+    this.place = h("span.place");
+    this.play = iconButton("play", "Play or pause (Space)", actions.play);
+    return h(
+      "div.transport",
+      null,
+      iconButton("first", "First frame (Home)", actions.first),
+      iconButton("back", "Previous frame (←)", actions.previous),
+      this.play,
+      iconButton("forward", "Next frame (→)", actions.next),
+      iconButton("last", "Last frame (End)", actions.last),
+      h("label", null, "Frame", this.frameField),
+      this.place,
+      h(
+        "div.row",
+        null,
+        select(SPEEDS, 1, (speed) => (player.speed = +speed), { "aria-label": "Speed" }),
+        button([icon("doubtful", COLOURS.doubtful), "Next doubtful", h("kbd", null, "D")], actions.nextDoubt),
+      ),
+    );
+  }
+
+  #actions() {
+    const { player, recording, viewport, overlay } = this;
+    const jump = (frames, way, none) => {
+      const next = way > 0 ? frames.find((frame) => frame > player.meant) : frames.findLast((frame) => frame < player.meant);
+      if (frames.length) player.go(next ?? frames.at(way > 0 ? 0 : -1));
+      else toast(none);
+    };
+    const doubt = (way) => () => {
+      const { series } = recording.results[this.job];
+      // A person's own "not visible" is a flag, but no doubt.
+      const doubtful = (frame) => series.some(({ flags }) => flags[frame] && flags[frame] !== "not_visible");
+      const starts = [...recording.clock.keys()].filter((frame) => doubtful(frame) && !doubtful(frame - 1));
+      jump(starts, way, series.length ? "No frame is doubtful." : "There is no result yet.");
+    };
+    const label = (way) => () => jump(this.labelledFrames(), way, "No frame is labelled.");
+    const step = (way) => async () => {
+      const frame = (await recording.edit(`history/${way}`))?.frame;
+      if (Number.isInteger(frame)) player.go(frame);
+    };
+    const mark = (kind) => () => {
+      if (this.tab !== "steps") this.openTab("steps");
+      recording.edit("events", { kind, frame: player.meant, present: true });
+    };
+    return {
+      previous: () => player.step(-1),
+      next: () => player.step(1),
+      backTen: () => player.step(-10),
+      onTen: () => player.step(10),
+      first: () => player.go(0),
+      last: () => player.go(player.last),
+      play: () => player.toggle(),
+      nextDoubt: doubt(1),
+      previousDoubt: doubt(-1),
+      nextLabel: label(1),
+      previousLabel: label(-1),
+      zoomIn: () => viewport.zoom(1.5),
+      zoomOut: () => viewport.zoom(1 / 1.5),
+      zoomToFit: () => viewport.fit(),
+      hide: () => {
+        this.hide.ariaPressed = overlay.hidden = !overlay.hidden;
+        viewport.draw();
+      },
+      undo: step("undo"),
+      redo: step("redo"),
+      start: mark("start"),
+      middle: mark("middle"),
+      end: mark("end"),
+      remove: () => this.#remove(),
+      notVisible: () => {
+        if (this.tab !== "landmark" || !this.chosen.point) return toast("Choose a point first, under Points.");
+        const old = overlay.figures(player.meant).find((figure) => overlay.isChosen(figure));
+        overlay.put({ ...old, name: this.chosen.point, handles: [null] }, player.meant);
+      },
+      finish: async () => {
+        const { picking } = this;
+        if (!picking?.open || picking.points.length < picking.prompts.length) return;
+        picking.open = false;
+        this.show();
+        await picking.done(picking.points);
+        if (this.picking === picking) this.actions.cancel();
+      },
+      cancel: () => {
+        viewport.cancel();
+        this.picking = null;
+        this.show();
+      },
+      download: () => this.#offerDownloads(),
+    };
+  }
+
+  #remove() {
+    const [{ recording, overlay }, frame] = [this, this.player.meant];
+    if (this.tab === "steps") {
+      const event = recording.files.events.findLast((one) => one.frame === frame);
+      return event ? recording.edit("events", { ...event, present: false }) : toast("No step is marked on this frame.");
+    }
+    const own = this.tab === this.job ? overlay.figures(frame).filter(({ labels }) => labels.length) : [];
+    const lone = this.job === "muscle" && own.length === 1 && !this.chosen.line;
+    const figure = lone ? own[0] : own.find((one) => overlay.isChosen(one));
+    if (figure) recording.dropLabels(figure.labels);
+    else toast("The chosen line or point has no label of yours on this frame.");
+  }
+
+  #offerDownloads() {
+    const { recording } = this;
+    const choice = (job, [what, [title, about]]) => {
+      const start = () => {
+        box.close();
+        download(`${recording.address}/export/${job}/${what}`);
+        setTimeout(() => recording.refresh(), 100);
+      };
+      return button([icon("download"), h("span", null, title, h("small", null, about))], start, { style: "choice" });
+    };
+    const offered = Object.entries(DOWNLOADS).filter(([what]) => what !== "video" || this.player.last);
+    const groups = JOBS.filter((job) => recording.results[job].stamp).map((job) =>
+      h("div", null, h("h3", null, TABS[job]), offered.map((one) => choice(job, one))),
+    );
+    const box = dialog("Download", groups);
+  }
+}

@@ -1,0 +1,117 @@
+// What the server knows of one recording, kept up to date, and the edits that go back to it.
+
+import { complain, get, news, post, save } from "./api.js";
+
+const BUSY_POLL_MS = 50;
+const IDLE_POLL_MS = 700;
+export const JOBS = ["muscle", "landmark"];
+
+export const isMusclePoint = (name) => /^(superficial|deep|fascicle)_[01]$/i.test(name);
+
+/** Fires `change` when labels, settings or results do, and `work` as long work goes on. */
+export class Recording extends EventTarget {
+  results = { muscle: { stamp: null, series: [] }, landmark: { stamp: null, series: [] } };
+  /** Why the files beside the recording can no longer be read, if they cannot. */
+  problem = "";
+  #unsaved = new Set();
+  #refreshed = Promise.resolve();
+  #timer = null;
+  #seen = "";
+
+  constructor(address, state) {
+    super();
+    this.address = address;
+    this.#take(state);
+    this.refresh();
+  }
+
+  close() {
+    this.closed = true;
+  }
+
+  /** The labels of a frame, with those that are still on their way to the disk. */
+  labelsOn(frame) {
+    const byKey = new Map();
+    for (const label of [...(this.byFrame.get(frame) ?? []), ...[...this.#unsaved].flat()]) {
+      if (label.frame === frame) byKey.set(`${label.muscle} ${label.point}`, label);
+    }
+    return [...byKey.values()];
+  }
+
+  /** The last frame whose time, or number, is not after `at`. */
+  frameAt(at) {
+    let [low, high] = [0, this.clock.length - 1];
+    while (low < high) {
+      const middle = (low + high + 1) >> 1;
+      if (this.clock[middle] <= at) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  /** Save labels of the form `{frame, point, muscle, at}`, where `at` null is "not visible". */
+  async putLabels(put) {
+    const labels = put.map(({ at, ...place }) => ({ ...place, x: at?.[0], y: at?.[1], visible: at !== null }));
+    this.#unsaved.add(labels);
+    this.dispatchEvent(new Event("change"));
+    await this.edit("labels", { put });
+    this.#unsaved.delete(labels);
+    this.dispatchEvent(new Event("change"));
+  }
+
+  dropLabels(labels) {
+    return this.edit("labels", { drop: labels.map(({ frame, point, muscle }) => ({ frame, point, muscle })) });
+  }
+
+  async edit(what, body) {
+    const answer = await save(`${this.address}/${what}`, body).catch((error) => {
+      complain(error);
+      this.#seen = "";
+    });
+    await this.refresh();
+    return answer;
+  }
+
+  async ask(what, body) {
+    await post(`${this.address}/${what}`, body).catch(complain);
+    await this.refresh();
+  }
+
+  refresh() {
+    return (this.#refreshed = this.#refreshed.then(() => this.#fetch()));
+  }
+
+  async #fetch() {
+    clearTimeout(this.#timer);
+    if (this.closed) return;
+    try {
+      const state = await get(`${this.address}/state?known=${this.state.revision}`);
+      for (const job of JOBS) {
+        if (state.jobs[job].stamp === this.results[job].stamp) continue;
+        this.results[job] = await get(`${this.address}/results/${job}`);
+      }
+      this.#take(state);
+      this.problem = "";
+    } catch (error) {
+      this.problem = error.message;
+    }
+    if (this.closed) return;
+    const { work, previewed, ...lasting } = this.state;
+    const seen = JSON.stringify([lasting, this.problem, work?.title || ""]);
+    if (seen !== this.#seen) {
+      this.#seen = seen;
+      this.dispatchEvent(new Event("change"));
+      news.dispatchEvent(new Event("changed"));
+    }
+    this.dispatchEvent(new Event("work"));
+    this.#timer = setTimeout(() => this.refresh(), work && !this.problem ? BUSY_POLL_MS : IDLE_POLL_MS);
+  }
+
+  #take({ files, ...state }) {
+    this.state = state;
+    if (!files) return;
+    this.files = files;
+    this.clock = files.times ?? Float32Array.from({ length: files.frames }, (_, frame) => frame);
+    this.byFrame = Map.groupBy(files.labels, (label) => label.frame);
+  }
+}

@@ -1,0 +1,57 @@
+"""Long work, one task at a time and off the server's thread, with progress and a way to stop."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class StoppedError(Exception):
+    """Raised through the progress hook, to end a task that the user has stopped."""
+
+
+class Worker:
+    """Runs tasks in order. They must report through `progress`, where they can be stopped."""
+
+    def __init__(self) -> None:
+        self._pool, self._lock = ThreadPoolExecutor(1), threading.Lock()
+        self._pending = self._stops = self._stops_when_asked = 0
+        self._status: dict[str, object] = {}
+
+    @property
+    def status(self) -> dict[str, object] | None:
+        """What is being done, and how far it is; None where nothing is."""
+        return self._status if self._pending else None
+
+    def submit(self, title: str, task: Callable[[], T]) -> Future[T]:
+        """Queue a task. An empty `title` is for one that is too short to show."""
+        with self._lock:
+            if not self._pending:
+                self._status = {"title": title}
+            self._pending += 1
+        return self._pool.submit(self._run, title, task, self._stops)
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        """Note how far the running task is, or end it."""
+        if self._stops != self._stops_when_asked:
+            raise StoppedError
+        self._status = self._status | {"stage": stage, "done": done, "total": total}
+
+    def stop(self) -> None:
+        """End the running task at its next report, and drop those that wait."""
+        self._stops += 1
+
+    def close(self) -> None:
+        """Wait for the tasks to end."""
+        self._pool.shutdown()
+
+    def _run(self, title: str, task: Callable[[], T], stops: int) -> T:
+        try:
+            self._status, self._stops_when_asked = {"title": title}, stops
+            self.progress("", 0, 0)
+            return task()
+        finally:
+            with self._lock:
+                self._pending -= 1

@@ -1,0 +1,96 @@
+"""All that one server has open."""
+
+import secrets
+import shutil
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypeVar
+
+from fastapi import HTTPException
+
+from limbscope.jobs.review_catalogue import Catalogue
+from limbscope.review.session import WATCHED_S, Session
+
+if TYPE_CHECKING:
+    from limbscope.jobs.review_shape import ModelFiles
+
+T = TypeVar("T")
+
+#: Recordings whose pass over the frames, and whose undo steps, are kept when they are left.
+KEPT_OPEN = 4
+#: Downloads and uploads whose temporary files are kept.
+KEPT_FOLDERS = 12
+
+
+def pick(items: Sequence[T], number: int) -> T:
+    """Take an item by its place. The page names files in no other way."""
+    if not 0 <= number < len(items):
+        raise HTTPException(404, "There is no such file here.")
+    return items[number]
+
+
+class Workspace:
+    """Opens the catalogue's recordings and models when they are first asked for."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self.sessions: OrderedDict[int, Session] = OrderedDict()
+        self.fits: dict[str] = {}
+        self.downloads: dict[str, Path] = {}
+        self.model_lock, self._lock = threading.RLock(), threading.Lock()
+        self._models: dict[int, ModelFiles] = {}
+        self._scratch = TemporaryDirectory(prefix="limbscope-", ignore_cleanup_errors=True)
+        self._folders: list[Path] = []
+
+    def session(self, number: int) -> Session:
+        """Give a recording's session, and close one that has been left for a while."""
+        with self._lock:
+            if number not in self.sessions:
+                entry = pick(self.catalogue.recordings, number)
+                self.sessions[number] = Session(entry, self.catalogue.root)
+            self.sessions.move_to_end(number)
+            session, now = self.sessions[number], time.monotonic()
+            session.watched_at = now
+            for place, old in list(self.sessions.items())[:-KEPT_OPEN]:
+                if old.worker.status is None and now - old.watched_at > WATCHED_S:
+                    self.sessions.pop(place).close()
+            return session
+
+    def model(self, number: int) -> "ModelFiles":
+        """Give a shape model. Hold `model_lock` while using it."""
+        from limbscope.jobs.review_shape import ModelFiles
+
+        if number not in self._models:
+            entry = pick(self.catalogue.models, number)
+            self._models[number] = ModelFiles(entry, self.catalogue.root)
+        return self._models[number]
+
+    def new_folder(self) -> Path:
+        """Make a private, temporary folder, and delete the oldest."""
+        folder = Path(self._scratch.name, secrets.token_hex(8))
+        folder.mkdir()
+        with self._lock:
+            self._folders.append(folder)
+            if len(self._folders) > KEPT_FOLDERS:
+                shutil.rmtree(self._folders.pop(0), ignore_errors=True)
+        return folder
+
+    def offer(self, file: Path) -> dict[str, str]:
+        """Let the page download a file that was made for it."""
+        self.downloads[key := secrets.token_hex(8)] = file
+        return {"url": f"api/downloads/{key}", "name": file.name}
+
+    def stop(self) -> None:
+        """End all long work."""
+        for session in list(self.sessions.values()):
+            session.worker.stop()
+
+    def close(self) -> None:
+        """Close everything, and delete the temporary files."""
+        while self.sessions:
+            self.sessions.popitem()[1].close()
+        self._scratch.cleanup()
