@@ -35,6 +35,11 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.maximum(lengths(vectors), 1e-30)[..., None]
 
 
+def totals(groups: Ints, values: Floats, count: int = 0) -> Floats:
+    """Add up the values of each group."""
+    return np.asarray(np.bincount(groups, values, count), np.float64)
+
+
 def sum_rows(groups: Ints, rows: Floats, count: int) -> Floats:
     """Add up the (n, k) `rows` of each group, giving (count, k)."""
     return np.column_stack([np.bincount(groups, column, count) for column in rows.T])
@@ -87,7 +92,7 @@ class Mesh:
     def vertex_areas(self) -> Floats:
         """Give each vertex a third of the area of its triangles, in mm²."""
         thirds = np.repeat(lengths(self.area_vectors()) / 3, 3)
-        return np.bincount(self.faces.ravel(), thirds, len(self.vertices))
+        return totals(self.faces.ravel(), thirds, len(self.vertices))
 
     @property
     def area_mm2(self) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
@@ -64,7 +65,9 @@ def write_mesh(
     if path.suffix.lower() not in MESH_SUFFIXES:
         raise InputError(f"a mesh cannot be written as '{path.suffix}'. Choose .stl, .ply or .obj.")
     kind = path.suffix[1:].lower()
-    values = {name: np.asarray(column, np.float32) for name, column in (per_vertex or {}).items()}
+    values: dict[str, ArrayLike] = {
+        name: np.asarray(column, np.float32) for name, column in (per_vertex or {}).items()
+    }
     surface = trimesh.Trimesh(mesh.vertices, mesh.faces, vertex_attributes=values, process=False)
     exported = surface.export(file_type=kind)
     data = exported.encode() if isinstance(exported, str) else bytes(exported)

@@ -15,6 +15,7 @@ from limbscope.jobs.batch import Outcome
 from limbscope.jobs.output import Output
 from limbscope.jobs.shape_runs import FitRun, run_build, run_fit
 from limbscope.phantoms.bones import SyntheticBone
+from limbscope.report.section import Verdict
 from limbscope.shape.distances import Gap
 
 PEOPLE = 10
@@ -50,7 +51,9 @@ def run(output: Output, progress: Progress) -> Outcome:
     section = None
     if model.section and fit.section:
         blocks = (*fit.section.blocks, *model.section.blocks)
-        verdict = "check" if "check" in (fit.section.verdict, model.section.verdict) else "good"
+        verdict: Verdict = (
+            "check" if "check" in (fit.section.verdict, model.section.verdict) else "good"
+        )
         section = replace(
             model.section, title="Bone shape", summary=summary, blocks=blocks, verdict=verdict
         )

@@ -139,6 +139,8 @@ def gather_bones(
     load = lru_cache(SURFACES_KEPT)(lambda name: mend(read_bone(named[name], labels)))
     points_of, person_of = _landmark_finder(landmarks), _person_finder(people)
     bones, repairs, unreadable = [], {}, {}
+    # A name in another letter case is the same person or landmark; the first spelling stands.
+    persons, marks = dict[str, str](), dict[str, str]()
     for name, file in counted(files.items(), "Reading", len(files), progress):
         try:
             side = side_in_name(file.stem if file else name)
@@ -146,11 +148,14 @@ def gather_bones(
         except (InputError, OSError) as error:
             unreadable[name] = Finding.of(error, file)
             continue
-        points = points_of(name, file)
+        points = {marks.setdefault(k.casefold(), k): at for k, at in points_of(name, file).items()}
+        person = person_of(name, file)
         with naming(file or name):
             check_on_bone(points, load(name).mesh)
         repairs[name] = load(name).repairs
-        bones.append(replace(bone, person=person_of(name, file), landmarks=points))
+        bones.append(
+            replace(bone, person=persons.setdefault(person.casefold(), person), landmarks=points)
+        )
     notes = []
     if landmarks is not None and bones and not any(bone.landmarks for bone in bones):
         with naming(landmarks if isinstance(landmarks, str | Path) else "landmarks"):
@@ -219,7 +224,7 @@ def _person_finder(source: PeopleSource | None) -> Callable[[str, Path | None], 
             found = {source[key] for key in (name, file.name if file else name) if key in source}
         if len(found) != 1:
             raise InputError(
-                f"{table.path if table else 'people'}: {file.name if file else name} has "
+                f"{'people' if table is None else table.path}: {file.name if file else name} has "
                 f"{len(found) or 'no'} people. Give each bone one row."
             )
         return found.pop()

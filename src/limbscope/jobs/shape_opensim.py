@@ -164,7 +164,11 @@ def _body_pose(
     from_mean = align(model.mean.vertices, fit.vertices, scale=True, mirrored=fit.mirrored)
     outward = dict(zip(model.landmarks.names, fitter.outward @ from_mean.turn.T, strict=True))
     names = Naming(model.landmarks.names, reading.marker_map)
-    seen = [s for s in sight(markers, names, side, reading, skin=True) if s.landmark in landmarks]
+    seen = [
+        s
+        for s in sight(markers, names, side, reading, skin=True)
+        if s.landmark in model.own_landmarks
+    ]
     expected = {
         s.label: (landmarks[s.landmark] + s.offset_mm * outward[s.landmark], s.place) for s in seen
     }

@@ -25,6 +25,7 @@ from limbscope.jobs.shape import (
     load_shape_model,
 )
 from limbscope.jobs.shape_inputs import files_in, read_marker_map
+from limbscope.jobs.shape_targets import Fitted
 from limbscope.shape.distances import rms
 from limbscope.shape.judging import Finding, UnusableBoneError
 from limbscope.shape.landmarks import Points
@@ -41,8 +42,6 @@ FITS_COLUMNS = (
     "result",
     "path",
 )
-#: Findings that make a bone wrong, or its side: it must not pass into a simulation.
-_NOT_FOR_OPENSIM = frozenset({"other_bone"})
 
 
 def option_files(options: Mapping[str, Any]) -> list[Path]:
@@ -143,7 +142,7 @@ class FitRun:
             bone = model.fit(source, **self.options)
             aligned = bone.in_ankle_frame(self.leg)
             findings = bone.fitted.fit.findings
-            sound = not any(finding.flag in _NOT_FOR_OPENSIM for finding in findings)
+            sound = not any(finding.flag == "other_bone" for finding in findings)
             placement = bone.on_body(osim) if osim and sound else None
         except InputError as error:
             refusal = error if isinstance(error, UnusableBoneError) else error.__cause__
@@ -153,8 +152,8 @@ class FitRun:
 
         earlier = _earlier(destination)
         settings = asdict(self) | {"side": bone.side, "landmarks": list(bone.landmarks)}
-        if bone.fitted.points and not destination.output.overwrite:
-            _refuse_other_bone(destination, earlier, settings, both_feet=bone.fitted.both_feet)
+        if not destination.output.overwrite:
+            _refuse_other_bone(destination, earlier, settings, bone.fitted)
         given = [
             find_model(self.model),
             *option_files({**vars(self), **self.options, "model": None}),
@@ -196,7 +195,11 @@ class FitRun:
         if destination.output.report:
             from limbscope.report.shape import fit_section
 
-            seen = {s.label: s.place for s in bone.fitted.sightings if s.landmark in bone.landmarks}
+            seen = {
+                s.label: s.place
+                for s in bone.fitted.sightings
+                if s.landmark in model.statistics.own_landmarks
+            }
             section = fit_section(
                 destination.stem, model.statistics, bone.fitted.fit, seen, summary
             )
@@ -290,16 +293,18 @@ def _refuse_other_bone(
     destination: Destination,
     earlier: Mapping[str, Any],
     settings: Mapping[str, Any],
-    *,
-    both_feet: bool,
+    fitted: Fitted,
 ) -> None:
-    """One trial gives several bones, whose results would all have its name."""
+    """One trial or label map holds several bones, whose results would all have its name."""
     was = earlier.get("settings", settings)
-    other_model = bool(was["landmarks"]) and not set(was["landmarks"]) <= set(settings["landmarks"])
-    if other_model or (both_feet and was["side"] != settings["side"]):
+    other_labels = set(was["options"].get("labels", ())) != set(
+        settings["options"].get("labels", ())
+    )
+    other_model = fitted.points and not set(was["landmarks"]) <= set(settings["landmarks"])
+    if other_labels or other_model or (fitted.both_feet and was["side"] != settings["side"]):
         raise InputError(
-            f"{destination.path('fit.ply')} is another bone from the same points ({was['side']}, "
-            f"{was['model']}). Choose another folder with --out, or pass --overwrite."
+            f"{destination.path('fit.ply')} is another bone from the same file ({was['model']}, "
+            f"{was['side']}). Choose another folder with --out, or pass --overwrite."
         )
 
 

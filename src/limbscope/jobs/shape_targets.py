@@ -151,7 +151,7 @@ def _fit_points(
     fitter: Fitter, found: NamedPoints, reading: Reading, options: FitOptions
 ) -> Fitted:
     model, points = fitter.model, found.by_name()
-    known = model.landmarks.names
+    known = model.own_landmarks
     if len(known) < 3:
         raise InputError(
             f"the model has {len(known)} landmarks, and a fit to points needs three. Build it with "

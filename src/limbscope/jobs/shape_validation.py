@@ -21,7 +21,6 @@ from limbscope.jobs.shape import BoneModel, build_shape_model
 from limbscope.jobs.shape_runs import left_out_outcomes, option_files
 from limbscope.shape import validation
 from limbscope.shape.building import Bone, Cohort, build_model
-from limbscope.shape.frames import LEG_POINTS
 from limbscope.shape.validation import Evaluation, Example, Protocol
 
 MEASURES = ("jaccard", "rmse_mm", "hausdorff_mm")
@@ -150,7 +149,7 @@ def validate_shape_model(
     )
     assert built.cohort is not None
     cohort, notes = built.cohort, list(built.notes_on_kept_bones)
-    if len(set(cohort.model.landmarks.names) - LEG_POINTS) < 3:
+    if len(cohort.model.own_landmarks) < 3:
         stand_ins = validation.stand_in_landmarks(cohort.model)
         cohort = replace(cohort, model=cohort.model.with_points(stand_ins))
         notes.append(
@@ -173,7 +172,8 @@ def validate_shape_model(
         notes.append(
             f"The landmarks of {len(evaluation.carried)} bones were carried to them by our own "
             f"registration, which flatters the fits to landmarks. A placement error of "
-            f"{placement_error_mm:g} mm (SD along each axis) was added to them."
+            f"{placement_error_mm:g} mm (SD along each axis) was added to them, and they were "
+            "put back on the surface."
         )
     table = pd.DataFrame(map(asdict, evaluation.scores))
     table = table.sort_values(["method", "bone"], key=_in_order, ignore_index=True)

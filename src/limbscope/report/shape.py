@@ -13,7 +13,6 @@ from limbscope.report.bones import VIEWS, Tile, draw_tiles
 from limbscope.report.section import Picture, Section, Table
 from limbscope.shape.building import Cohort
 from limbscope.shape.fitting import BAND_95, Fit
-from limbscope.shape.frames import LEG_POINTS
 from limbscope.shape.landmarks import Points
 from limbscope.shape.model import ShapeModel
 
@@ -68,7 +67,9 @@ def model_section(
 ) -> Section:
     """Show the mean bone, the first modes, the variance and each bone's registration."""
     model, views = cohort.model, model_views(cohort.model)
-    on_bone = {name: at for name, at in model.landmark_places.items() if name not in LEG_POINTS}
+    on_bone = {
+        name: at for name, at in model.landmark_places.items() if name in model.own_landmarks
+    }
     mean = [Tile(model.mean, view, name, points=on_bone) for name, view in views]
     moves = 2 * lengths(model.modes_mm[:MODES_SHOWN])
     shares = np.diff(model.explained, prepend=0)
@@ -94,7 +95,7 @@ def model_section(
             "The first modes, two standard deviations each way, in two views",
         ),
     )
-    shown = table.iloc[:, : table.columns.get_indexer(["flag"])[0] + 1 + MODES_SHOWN]
+    shown = table[list(table.columns[: list(table.columns).index("flag") + 1 + MODES_SHOWN])]
     doubtful = cohort.left_out or any(done.findings for done in cohort.bones)
     return Section(
         title=model.name,

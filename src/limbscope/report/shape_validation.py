@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from limbscope.report.bones import draw_tiles
-from limbscope.report.section import Picture, Section, Table
+from limbscope.report.section import Picture, Section, Table, Verdict
 from limbscope.report.shape import fit_tiles
 from limbscope.shape.validation import Example
 
@@ -49,7 +49,7 @@ def validation_section(
         blocks.append(
             Table.of_frame(flagged[["bone", "method", "rmse_mm", "flag"]], "Flagged fits")
         )
-    verdict = "check" if len(flagged) else "good"
+    verdict: Verdict = "check" if len(flagged) else "good"
     return Section(
         title="Left-out people",
         verdict=verdict,

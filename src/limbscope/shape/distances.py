@@ -1,12 +1,18 @@
-"""Exact distances to a surface, and the paper's three measures of agreement."""
+"""Distances to a surface, and the paper's three measures of agreement."""
 
 from dataclasses import dataclass
 
 import igl
 import numpy as np
+from scipy.spatial import KDTree
 
 from limbscope.core.arrays import Floats, Ints
-from limbscope.core.mesh import Mesh, lengths
+from limbscope.core.mesh import Mesh, dot, lengths
+from limbscope.shape.mending import Surface
+from limbscope.shape.samples import dense_samples
+
+#: So many of a dense surface's vertices give an RMSE to about one part in a hundred.
+QUICK_VERTICES = 6000
 
 
 class Locator:
@@ -48,13 +54,25 @@ class Gap:
     back: Floats
 
     @classmethod
-    def between(cls, fitted: Mesh, true: Mesh, *, at_most: int | None = None) -> "Gap":
-        """Measure from the vertices of each to the triangles of the other.
+    def between(cls, fitted: Mesh, true: Mesh) -> "Gap":
+        """Measure exactly, from the vertices of each to the triangles of the other."""
+        return cls(
+            Locator(true).distances(fitted.vertices), Locator(fitted).distances(true.vertices)
+        )
 
-        Of the true surface's vertices, `at_most` so many are used, taken at even steps.
+    @classmethod
+    def quickly(cls, fitted: Mesh, true: Surface) -> "Gap":
+        """Measure to the tangent plane of the nearest of many points, in a third of the time.
+
+        Where the gap is over a tenth of a millimetre, the RMSE is good to about 1%.
         """
-        some = true.vertices[:: -(-len(true.vertices) // (at_most or len(true.vertices)))]
-        return cls(Locator(true).distances(fitted.vertices), Locator(fitted).distances(some))
+        dense = dense_samples(true, len(fitted.vertices))
+        step = len(dense.points) // (3 * len(fitted.vertices)) + 1
+        some = true.mesh.vertices[:: len(true.mesh.vertices) // QUICK_VERTICES + 1]
+        return cls(
+            _to_planes(fitted.vertices, dense.points[::step], dense.normals[::step]),
+            _to_planes(some, fitted.vertices, fitted.vertex_normals()),
+        )
 
     @property
     def rmse_mm(self) -> float:
@@ -65,6 +83,11 @@ class Gap:
     def hausdorff_mm(self) -> float:
         """The greatest distance in either direction."""
         return float(max(self.there.max(), self.back.max()))
+
+
+def _to_planes(points: Floats, among: Floats, normals: Floats) -> Floats:
+    found = KDTree(among, balanced_tree=False, compact_nodes=False).query(points)[1]
+    return np.abs(dot(points - among[found], normals[found]))
 
 
 def jaccard(first: Mesh, second: Mesh) -> float:

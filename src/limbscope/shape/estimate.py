@@ -134,7 +134,7 @@ class Readings:
             share * gaussian(points, self.points, width * size_mm)
             for width, share in RESIDUAL_SCALES
         )
-        return np.asarray(alike) * residual_mm[:, None] * self.residual_mm
+        return np.asarray(alike * residual_mm[:, None] * self.residual_mm)
 
     def whitener(self, size_mm: float, mahalanobis: float | None = None, points: int = 1) -> Floats:
         """Give the matrix that makes the readings' errors independent, with unit variance.
@@ -142,7 +142,7 @@ class Readings:
         With a fixed `mahalanobis` weight, it takes the mean over so many `points` instead.
         """
         if mahalanobis is not None:
-            return np.eye(len(self.points)) / np.sqrt(points * max(mahalanobis, 1e-9))
+            return np.asarray(np.eye(len(self.points)) / np.sqrt(points * max(mahalanobis, 1e-9)))
         along = self.directions @ self.directions.T
         shared = self.shared(self.points, self.residual_mm, size_mm) * along
         lower = np.linalg.cholesky(shared + np.diag(self.noise_mm**2 + 1e-3 * self.residual_mm**2))

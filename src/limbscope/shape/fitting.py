@@ -24,8 +24,6 @@ NORMAL_WEIGHTS = (0.1, 0.06, 0.03, 0.01, 0.01)
 BAND_95 = 1.96
 #: A fit whose error is this many times that of the model's left-out bones is unusual.
 UNUSUAL_RATIO = 1.7
-#: So many of a dense target's vertices give a plain fit's RMSE to about one part in a hundred.
-RMSE_VERTICES = 4000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -139,7 +137,7 @@ class Fitter:
             findings += judging.poor_registration(self.template, vertices, gap, samples.size)
         else:
             vertices = pose.inverse()(shape)
-            gap = Gap.between(Mesh(vertices, model.mean.faces), bone.mesh, at_most=RMSE_VERTICES)
+            gap = Gap.quickly(Mesh(vertices, model.mean.faces), bone)
         # Errors gather where they did for left-out bones, and are as large as this fit's.
         pattern = np.sqrt(model.residual_mm**2 + freedom.unused_mm2)
         return Fit(

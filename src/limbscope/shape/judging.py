@@ -132,11 +132,15 @@ def choose_side(
 
 @dataclass(frozen=True, eq=False)
 class Flat:
-    """The plane that holds most of a surface's area, and the share that it holds."""
+    """The plane that holds most of a surface's area, and the share that it holds.
+
+    `parallel_share` is the share in other planes parallel to it, as in the steps of thick slices.
+    """
 
     point: Floats
     normal: Floats
     share: float
+    parallel_share: float
     thickness: float
 
     @classmethod
@@ -145,14 +149,15 @@ class Flat:
         points, normals = samples.points[::4], samples.normals[::4]
         thickness = 0.0015 * samples.size / samples.n_pieces**0.5
         heights = normals @ samples.points.T - dot(normals, points)[:, None]
-        inside = (np.abs(heights) < thickness) & (normals @ samples.normals.T > np.cos(0.03))
-        shares = inside @ samples.areas / samples.areas.sum()
+        cosines, areas = normals @ samples.normals.T, samples.areas / samples.areas.sum()
+        shares = ((np.abs(heights) < thickness) & (cosines > np.cos(0.03))) @ areas
         best = int(shares.argmax())
-        return cls(points[best], normals[best], float(shares[best]), thickness)
+        parallel = float((np.abs(cosines[best]) > np.cos(0.03)) @ areas - shares[best])
+        return cls(points[best], normals[best], float(shares[best]), parallel, thickness)
 
     def is_cut(self, usual_share: float) -> bool:
         """Tell whether this is the face of a cut that the other bones do not have."""
-        return self.share > 2 * usual_share + CUT_SHARE
+        return self.share > max(2 * usual_share + CUT_SHARE, self.parallel_share)
 
     def holds(self, points: Floats) -> Bools:
         """Tell which points are on the plane, or on the rounded rim just under it."""

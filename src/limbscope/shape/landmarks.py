@@ -74,7 +74,7 @@ def check_on_bone(points: Points, bone: Mesh) -> None:
     away = float(np.median(locator.distances(places)))
     if away <= NEAR_BONE_MM:
         return
-    causes = {
+    causes: dict[str, float | tuple[float, ...]] = {
         "They would be on it with x and y negated, so one file is in RAS and the other in LPS: "
         "export both in the same system.": (-1, -1, 1),
         "They would be on it if they were in metres: give them in mm.": 1000,
@@ -84,7 +84,7 @@ def check_on_bone(points: Points, bone: Mesh) -> None:
         (
             text
             for text, factor in causes.items()
-            if np.median(locator.distances(places * factor)) <= NEAR_BONE_MM
+            if np.median(locator.distances(np.multiply(places, factor))) <= NEAR_BONE_MM
         ),
         "Check that they are this bone's, and in its coordinates.",
     )

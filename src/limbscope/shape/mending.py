@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from limbscope.core.arrays import Bools, Floats, Ints
 from limbscope.core.errors import InputError
-from limbscope.core.mesh import Mesh, dot, lengths, sum_rows
+from limbscope.core.mesh import Mesh, dot, lengths, sum_rows, totals
 
 #: A piece with less of the largest one's area is a speck. The smallest bone of a midfoot has
 #: over 0.3; an os trigonum has under 0.1.
@@ -113,7 +113,7 @@ def mend(mesh: Mesh, *, whole: bool = True) -> Surface:
             filled.vertices, np.where(inward[:, None], filled.faces[:, ::-1], filled.faces)
         )
 
-    piece_area = np.bincount(piece, areas)
+    piece_area = totals(piece, areas)
     kept = _real_pieces(filled, piece, piece_area, repairs) if whole else piece_area > 0
     keep = kept[piece]
     if turned := int(((flip != inward[~patch]) & keep[~patch]).sum()):

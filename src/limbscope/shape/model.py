@@ -10,6 +10,7 @@ import numpy as np
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, Side, dot
+from limbscope.shape.frames import LEG_POINTS
 from limbscope.shape.landmarks import Landmarks, Points, check_on_bone
 from limbscope.shape.mending import Surface
 from limbscope.shape.poses import Pose, align
@@ -72,7 +73,7 @@ class ShapeModel:
     def shares(self) -> Floats:
         """Each vertex's share of the area."""
         areas = self.mean.vertex_areas()
-        return areas / areas.sum()
+        return np.asarray(areas / areas.sum())
 
     @cached_property
     def normals(self) -> Floats:
@@ -97,6 +98,12 @@ class ShapeModel:
         )
 
     @property
+    def own_landmarks(self) -> list[str]:
+        """The landmarks' names, less those of the leg that only define the ankle frame."""
+        offsets = zip(self.landmarks.names, self.landmarks.offsets_mm, strict=True)
+        return [name for name, offset in offsets if name not in LEG_POINTS or not offset.any()]
+
+    @property
     def typical_error_mm(self) -> float:
         """The root mean square of `residual_mm`."""
         return float(np.sqrt(self.shares @ self.residual_mm**2))
@@ -105,7 +112,7 @@ class ShapeModel:
     def explained(self) -> Floats:
         """The share of the variance in the first 1, 2, ... modes."""
         variance = self.mode_sd_mm**2
-        return np.cumsum(variance) / variance.sum()
+        return np.asarray(np.cumsum(variance) / variance.sum())
 
     def modes_for(self, share: float) -> int:
         """Give the fewest modes that hold this share of the variance."""

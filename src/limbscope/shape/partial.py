@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
-from limbscope.core.mesh import Mesh, Side, cross, dot, lengths, unit
+from limbscope.core.mesh import Mesh, Side, cross, dot, lengths, totals, unit
 from limbscope.shape.distances import Locator, rms
 from limbscope.shape.estimate import Estimate, FitOptions, Readings, small_turn, sparse_shape
 from limbscope.shape.fitting import UNUSUAL_RATIO, Fit, Fitter
@@ -46,14 +46,14 @@ def sample_cloud(points: Floats) -> Samples:
     few = min(12, len(points) // 4)
     # The distance to the n-th neighbour gives the area that a point stands for. A stray point
     # has far neighbours, so its area is capped.
-    areas = np.pi * tree.query(points, [few + 1])[0][:, 0] ** 2 / few
+    areas = np.pi * np.ravel(tree.query(points, [few + 1])[0]) ** 2 / few
     areas = np.minimum(areas, 3 * np.median(areas))
     cloud = Samples(points, np.zeros_like(points), areas, np.zeros(len(points), np.int64))
     chosen, cell = cloud.spread(2 * PART_SAMPLES)
     patches = points[tree.query(points[chosen], max(few, len(points) // 150))[1]]
     patches -= patches.mean(axis=1, keepdims=True)
     normals = np.linalg.eigh(patches.mT @ patches)[1][:, :, 0]
-    return Samples(points[chosen], normals, np.bincount(cell, areas), cloud.piece[chosen])
+    return Samples(points[chosen], normals, totals(cell, areas), cloud.piece[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,9 +167,9 @@ def _search(part: Samples, whole: Samples, *, mirrored: bool) -> list[Pose]:
     places = whole.thinned(PLACES)
     onto = _frames(places.normals, np.arange(SPINS) * 2 * np.pi / SPINS)
     flip = np.diag([-1.0 if mirrored else 1.0, 1, 1])
-    turns = (onto[None] @ flip @ faces.mT[:, None]).reshape(-1, 3, 3)
-    shifts = np.tile(places.points, (2 * SPINS, 1))
-    scales = np.ones(len(turns))
+    turns: Floats = (onto[None] @ flip @ faces.mT[:, None]).reshape(-1, 3, 3)
+    shifts: Floats = np.tile(places.points, (2 * SPINS, 1))
+    scales: Floats = np.ones(len(turns))
     surface = whole.thinned(450)
     for keep, count, iterations in SEARCH:
         some = part.thinned(count)

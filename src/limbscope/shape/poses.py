@@ -47,7 +47,7 @@ def nearest_turn(covariance: Floats, handedness: Floats | float = 1.0) -> Floats
     """Give the turns R, of that determinant, that maximise `trace(R.T @ covariance)` (Kabsch)."""
     u, _, vt = np.linalg.svd(covariance)
     u[..., 2] *= (np.sign(np.linalg.det(u @ vt)) * handedness)[..., None]
-    return u @ vt
+    return np.asarray(u @ vt)
 
 
 def align(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from limbscope.core.arrays import Floats, Ints
-from limbscope.core.mesh import dot, lengths, sum_rows, unit
+from limbscope.core.mesh import dot, lengths, sum_rows, totals, unit
 from limbscope.shape.mending import Surface
 from limbscope.shape.poses import Pose
 
@@ -76,9 +76,7 @@ class Samples:
         same_side = dot(self.normals, self.normals[chosen].take(cell, axis=0)) > 0
         vectors = self.normals * (self.areas * same_side)[:, None]
         normals = unit(sum_rows(cell, vectors, len(chosen)))
-        return Samples(
-            self.points[chosen], normals, np.bincount(cell, self.areas), self.piece[chosen]
-        )
+        return Samples(self.points[chosen], normals, totals(cell, self.areas), self.piece[chosen])
 
 
 def face_samples(surface: Surface) -> Samples:
@@ -91,9 +89,13 @@ def face_samples(surface: Surface) -> Samples:
 def sample_surface(surface: Surface, count: int | None = None) -> Samples:
     """Spread samples evenly over a surface, however unevenly it is meshed."""
     count = count or round(SAMPLES * surface.n_pieces**0.5)
+    return dense_samples(surface, 5 * count).thinned(count)
+
+
+def dense_samples(surface: Surface, count: int) -> Samples:
+    """Give a sample for each triangle, and several where it has over `1 / count` of the area."""
     faces = face_samples(surface)
-    # Triangles that are large beside a sample's share of the area hold several points.
-    repeats = np.ceil(faces.areas * (5 * count / faces.areas.sum())).astype(np.int64)
+    repeats = np.ceil(faces.areas * (count / faces.areas.sum())).astype(np.int64)
     if repeats.max() > 1:
         face = np.repeat(np.arange(len(repeats)), repeats)
         place = np.arange(len(face)) - np.repeat(np.cumsum(repeats) - repeats, repeats)
@@ -104,7 +106,7 @@ def sample_surface(surface: Surface, count: int | None = None) -> Samples:
         points = a + along * (b - a + across * (c - b))
         areas = faces.areas[face] / repeats[face]
         faces = Samples(points, faces.normals[face], areas, faces.piece[face])
-    return faces.thinned(count)
+    return faces
 
 
 def features(points: Floats, normals: Floats, normal_weight: float) -> Floats:
@@ -145,7 +147,7 @@ class Pairs:
 
     def robust_shares(self, reach: float) -> Floats:
         """Weaken the pairs that are further apart than `reach` (Cauchy weights)."""
-        return self.shares / (1 + (self.gap / reach) ** 2)
+        return np.asarray(self.shares / (1 + (self.gap / reach) ** 2))
 
 
 def pair_up(first: Samples, second: Samples, normal_weight: float) -> Pairs:

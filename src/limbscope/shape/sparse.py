@@ -80,7 +80,7 @@ class _Reader:
         self.places = np.array([sighting.place for sighting in used])
         self.rest = landmarks.places(model.mean.vertices)[at]
         # A landmark that the model has off the bone stands for the marker itself.
-        on_bone = ~landmarks.offsets_mm[at].any(axis=1)
+        on_bone = lengths(landmarks.offsets_mm[at]) == 0
         outward = fitter.outward[at]
         self.offsets = outward * (on_bone * [sighting.offset_mm for sighting in used])[:, None]
         along = unit(cross(outward, np.eye(3)[np.abs(outward).argmin(axis=1)]))
@@ -120,7 +120,7 @@ def fit_landmarks(fitter: Fitter, seen: Sequence[Sighting], side: Side, options:
     A model of unknown side counts as right.
     """
     model = fitter.model
-    used = [sighting for sighting in seen if sighting.landmark in model.landmarks.names]
+    used = [sighting for sighting in seen if sighting.landmark in model.own_landmarks]
     mirrored = side != (model.side or "right")
     freedom = fitter.freedom(options.modes)[0]
     free = 3 * len(used) - 6

@@ -47,15 +47,16 @@ def check_layout(
         return cost < BETTER_SHARE * other and other - cost > CLEAR_MM**2
 
     findings = []
+    stray, away_mm, without = _stray(given, usual, mirrored=mirrored)
+    if beats(without, as_given) and without < BETTER_SHARE * min(as_mirror, costs[swap]):
+        note = f"{labels[names[stray]]} lies {away_mm:.0f} mm from where the others put it."
+        return [Finding("stray", f"{note} Check its name and its place.")]
     if beats(as_mirror, as_given) and not beats(costs[swap], as_mirror):
         note = f"The points lie as those of a {opposite(side)} side do, not a {side} one."
         findings.append(Finding("side_conflict", f"{note} Check --side and their names."))
     if beats(costs[swap], as_given) and not beats(as_mirror, costs[swap]):
         pair = " and ".join(labels[names[index[swap]]] for index in (first, second))
         findings.append(Finding("swapped", f"{pair} seem to be swapped. Check their names."))
-    if stray := None if findings else _stray(given, usual, mirrored=mirrored):
-        note = f"{labels[names[stray[0]]]} lies {stray[1]:.0f} mm from where the others put it."
-        findings.append(Finding("stray", f"{note} Check its name and its place."))
     return findings or ([] if beats(as_given, as_mirror) else [UNVERIFIED])
 
 
@@ -72,10 +73,13 @@ def _squared_errors(given: Floats, usual: Floats, *, mirrored: bool) -> Floats:
     return errors
 
 
-def _stray(given: Floats, usual: Floats, *, mirrored: bool) -> tuple[int, float] | None:
-    """Find the point without which the others fit best, if it is far from where they put it."""
+def _stray(given: Floats, usual: Floats, *, mirrored: bool) -> tuple[int, float, float]:
+    """Find the point without which the others fit best. Give it, its distance, and their error.
+
+    The error is infinite where that point is no stray.
+    """
     if len(given) < 5:
-        return None
+        return 0, 0.0, np.inf
     others = [np.delete(np.arange(len(given)), index) for index in range(len(given))]
     costs = [
         _squared_errors(given[None, rest], usual[rest], mirrored=mirrored)[0] for rest in others
@@ -83,5 +87,5 @@ def _stray(given: Floats, usual: Floats, *, mirrored: bool) -> tuple[int, float]
     index = int(np.argmin(costs))
     pose = align(given[others[index]], usual[others[index]], scale=True, mirrored=mirrored)
     away = float(lengths(pose(given[index]) - usual[index]))
-    usual_mm = np.sqrt(max(costs[index], 0) / (len(given) - 1))
-    return (index, away) if away > max(STRAY_MM, STRAY_RATIO * usual_mm) else None
+    limit = max(STRAY_MM, STRAY_RATIO * np.sqrt(max(costs[index], 0) / (len(given) - 1)))
+    return index, away, costs[index] if away > limit else np.inf

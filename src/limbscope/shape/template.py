@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from limbscope.core.arrays import Floats, Ints
-from limbscope.core.mesh import Mesh, cross, dot, join_meshes, lengths, unit
+from limbscope.core.mesh import Mesh, cross, dot, join_meshes, lengths, totals, unit
 from limbscope.shape.distances import Locator
 from limbscope.shape.mending import Surface, mend, neighbouring_faces
 from limbscope.shape.samples import SAMPLES, Samples, face_samples
@@ -92,7 +92,7 @@ class Template:
     def _probe(self) -> tuple[Ints, Ints, Floats, Ints]:
         faces = face_samples(self.surface)
         chosen, cell = faces.spread(round(SAMPLES * self.surface.n_pieces**0.5))
-        areas = np.bincount(cell, faces.areas)
+        areas = totals(cell, faces.areas)
         vertex_cell = np.zeros(len(self.surface.mesh.vertices), np.int64)
         vertex_cell[self.faces] = cell[:, None]
         return self.faces[chosen].T, self.surface.piece[chosen], areas, vertex_cell

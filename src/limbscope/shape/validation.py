@@ -15,7 +15,6 @@ from limbscope.shape.building import Bone, Cohort, Registered
 from limbscope.shape.distances import Gap, Locator, jaccard, rms
 from limbscope.shape.estimate import FitOptions
 from limbscope.shape.fitting import BAND_95, Fit, Fitter
-from limbscope.shape.frames import LEG_POINTS
 from limbscope.shape.landmarks import Landmarks, Points
 from limbscope.shape.model import ShapeModel
 from limbscope.shape.poses import align
@@ -102,7 +101,7 @@ def evaluate(
         raise InputError(f"a validation needs the bones of three people, and has {len(people)}.")
     count = min(protocol.folds or len(people), len(people))
     folds = [set(group) for group in np.array_split(random.permutation(people), count)]
-    names = [name for name in cohort.model.landmarks.names if name not in LEG_POINTS]
+    names = cohort.model.own_landmarks
     sparse = _sparse_names(cohort.model, names, protocol.sparse)
     evaluation = Evaluation(sparse=sparse)
     for fold in counted(folds, "Leaving out people", len(folds), progress):
@@ -111,12 +110,10 @@ def evaluate(
         for done in cohort.bones:
             if done.bone.person not in fold:
                 continue
-            own = {name: at for name, at in done.bone.landmarks.items() if name in names}
+            own: Points = {name: at for name, at in done.bone.landmarks.items() if name in names}
             if not own.keys() >= set(sparse):
                 evaluation.carried.append(done.bone.name)
-                carried = _carried(cohort.model, done)
-                slips = random.normal(0, protocol.placement_error_mm, (len(names), 3))
-                own = {name: carried[name] + slip for name, slip in zip(names, slips, strict=True)}
+                own = _misplaced(cohort.model, done, protocol.placement_error_mm, random)
             _try_bone(fitter, done, own, protocol, evaluation)
     return evaluation
 
@@ -160,9 +157,22 @@ def _carried(model: ShapeModel, done: Registered) -> Points:
     return model.landmarks.of_bone(model.mean.vertices, done.vertices, mirrored=done.pose.mirrored)
 
 
+def _misplaced(
+    model: ShapeModel, done: Registered, sd_mm: float, random: np.random.Generator
+) -> Points:
+    """Carry the model's landmarks to a bone, and misplace them as clicks on its surface are."""
+    carried = _carried(model, done)
+    places = np.array(list(carried.values())) + random.normal(0, sd_mm, (len(carried), 3))
+    on_bone = ~model.landmarks.offsets_mm.any(axis=1, keepdims=True)
+    places = np.where(on_bone, Locator(done.bone.load().mesh).nearest(places)[0], places)
+    return {
+        name: at for name, at in zip(carried, places, strict=True) if name in model.own_landmarks
+    }
+
+
 def _with_all_landmarks(trained: Cohort, cohort: Cohort) -> ShapeModel:
     """Give a fold's model the landmarks that none of its own bones has, through one of them."""
-    missing = set(cohort.model.landmarks.names) - set(trained.model.landmarks.names) - LEG_POINTS
+    missing = set(cohort.model.own_landmarks) - set(trained.model.landmarks.names)
     if not missing:
         return trained.model
     first = trained.bones[0]
@@ -192,8 +202,8 @@ def _try_bone(
         mesh = fit.mesh(model)
         gap = Gap(truth.distances(mesh.vertices), Locator(mesh).distances(surface.mesh.vertices))
         between_vertices = Gap(
-            truth_tree.query(mesh.vertices)[0],
-            KDTree(mesh.vertices).query(surface.mesh.vertices)[0],
+            np.asarray(truth_tree.query(mesh.vertices)[0]),
+            np.asarray(KDTree(mesh.vertices).query(surface.mesh.vertices)[0]),
         )
         covered = 100 * model.shares @ (gap.there <= BAND_95 * fit.sd_mm)
         score = Score(
@@ -263,7 +273,7 @@ def _generalisation(model: ShapeModel, registered: Fit) -> Floats:
     scores, pose = model.project(registered.vertices, mirrored=registered.mirrored)
     apart = pose(registered.vertices) - model.mean.vertices
     held = np.cumsum(np.append(0, (scores * model.mode_sd_mm) ** 2))
-    return np.sqrt(np.maximum(model.shares @ dot(apart, apart) - held, 0))
+    return np.asarray(np.sqrt(np.maximum(model.shares @ dot(apart, apart) - held, 0)))
 
 
 def specificity_mm(cohort: Cohort, seed: int) -> Floats:
@@ -273,7 +283,7 @@ def specificity_mm(cohort: Cohort, seed: int) -> Floats:
     real = KDTree(np.array([done.scores * sd for done in cohort.bones]))
     draws = np.random.default_rng(seed).normal(size=(SPECIFICITY_DRAWS, len(sd))) * sd
     used = np.tri(len(sd))
-    return np.array([real.query(draws * mask)[0].mean() for mask in used])
+    return np.array([np.mean(real.query(draws * mask)[0]) for mask in used])
 
 
 def left_against_right(cohort: Cohort) -> Iterator[tuple[str, float, Gap]]:

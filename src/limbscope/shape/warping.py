@@ -40,7 +40,7 @@ def gaussian(first: Floats, second: Floats, width: float) -> Floats:
     exponent -= 0.5 * (a * a).sum(axis=1)[:, None]
     exponent -= 0.5 * (b * b).sum(axis=1)
     # The floor keeps clear of subnormal numbers, which are very slow.
-    return np.exp(np.maximum(exponent, -30, out=exponent), out=exponent)
+    return np.asarray(np.exp(np.maximum(exponent, -30, out=exponent), out=exponent))
 
 
 class Warp:
@@ -75,11 +75,11 @@ class Warp:
         if self._n_pieces == 1:
             return kernel
         # Across a joint only the bending of the whole is shared.
-        kernel = (kernel + (PIECE_SHIFT_SD * size) ** 2) * (piece[:, None] == centres.piece)
+        kernel += (PIECE_SHIFT_SD * size) ** 2
+        kernel[piece[:, None] != centres.piece] = 0
         width, sd = SCALES[0]
-        return kernel + (sd * self._size) ** 2 * gaussian(
-            points, centres.points, width * self._size
-        )
+        kernel += (sd * self._size) ** 2 * gaussian(points, centres.points, width * self._size)
+        return kernel
 
     def onto(self, start: Floats, bone: Samples, *, rough: bool = False) -> Floats:
         """Warp the vertices `start` onto a bone that is already posed on them.

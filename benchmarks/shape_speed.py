@@ -1,0 +1,93 @@
+"""Time shape models against one nearest-point query between two tali, and measure their memory.
+
+    python benchmarks/shape_speed.py DATA [--cohort 200]
+
+The query is the unit, so that runs on different computers can be compared. Unix only.
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "IGL_NUM_THREADS"):
+    os.environ[name] = "1"
+
+import numpy as np  # noqa: E402
+
+from limbscope import Mesh, load_shape_model  # noqa: E402
+from limbscope.io.meshes import read_mesh, write_mesh  # noqa: E402
+from limbscope.shape.distances import Locator  # noqa: E402
+
+
+def best_cpu_s(work, repeats: int = 5) -> float:
+    """Give the least CPU time of several runs."""
+    costs = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        costs.append(time.process_time() - start)
+    return min(costs)
+
+
+def command_cpu_s(*words: object) -> float:
+    """Run `limbscope shape`, and give its CPU time with its start-up."""
+    with tempfile.TemporaryDirectory() as out:
+        before = os.times()
+        command = [sys.executable, "-m", "limbscope", "shape", *map(str, words)]
+        subprocess.run(
+            [*command, "--out", out, "--no-report", "--jobs", "1"], check=True, capture_output=True
+        )
+        return sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def main() -> None:
+    """Print the table."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--cohort", type=int, default=0, help="also build from so many bones")
+    arguments = parser.parse_args()
+    shapes = arguments.data / "shape"
+    tali, midfeet = (
+        sorted(shapes.glob("talus/train/*.ply")),
+        sorted(shapes.glob("feet/midfoot/*.ply")),
+    )
+    first, second = read_mesh(tali[0]), read_mesh(tali[1])
+    query_s = best_cpu_s(lambda: Locator(second).distances(first.vertices))
+    talus, calcaneus = load_shape_model("talus"), load_shape_model("calcaneus")
+    heel = read_mesh(shapes / "calcaneus/Norm01_R.ply")
+    points = {name: calcaneus.statistics.landmark_places[name] + 1 for name in ("CA", "ST", "PT")}
+    cloud = first.vertices[first.vertices[:, 2] > np.quantile(first.vertices[:, 2], 2 / 3)][::5]
+    further_s = command_cpu_s("fit", "talus", *tali) - command_cpu_s("fit", "talus", tali[0])
+    costs = {
+        "The query": query_s,
+        "`shape build`, a talus of 15, with start-up": command_cpu_s("build", *tali) / len(tali),
+        "`shape build`, a midfoot of 10": command_cpu_s("build", *midfeet) / len(midfeet),
+        "`shape fit`, each further talus, with its files": further_s / (len(tali) - 1),
+        "`fit` to a talus of 40,000 triangles": best_cpu_s(lambda: talus.fit(first)),
+        "`fit` to a calcaneus of 58,000 triangles": best_cpu_s(lambda: calcaneus.fit(heel)),
+        "`fit` to a talus, refined": best_cpu_s(lambda: talus.fit(first, refine=True)),
+        "`fit` to a point cloud": best_cpu_s(lambda: talus.fit(cloud)),
+        "`fit` to three landmarks": best_cpu_s(lambda: calcaneus.fit(points, side="right")),
+    }
+    print("| Work | CPU s | Queries |\n|---|---|---|")
+    for work, cost in costs.items():
+        print(f"| {work} | {cost:.3f} | {cost / query_s:.2f} |")
+    if arguments.cohort:
+        random = np.random.default_rng(0)
+        with tempfile.TemporaryDirectory() as folder:
+            for number in range(arguments.cohort):
+                mesh = read_mesh(tali[number % len(tali)])
+                stretched = Mesh(mesh.vertices * random.normal(1, 0.03, 3), mesh.faces)
+                write_mesh(Path(folder, f"{number}.ply"), stretched)
+            cost = command_cpu_s("build", folder)
+        peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+        print(f"{arguments.cohort} stretched tali: {cost:.0f} CPU s; at most {peak_mb:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
