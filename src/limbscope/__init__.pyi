@@ -26,6 +26,10 @@ from .jobs.shape import BoneModel as BoneModel
 from .jobs.shape import FittedBone as FittedBone
 from .jobs.shape import build_shape_model as build_shape_model
 from .jobs.shape import load_shape_model as load_shape_model
+from .jobs.study import StudyResult as StudyResult
+from .jobs.study import check_study as check_study
+from .jobs.study import run_study as run_study
+from .jobs.study_draft import draft_study as draft_study
 from .landmark.anatomy import Placement as Placement
 from .landmark.result import LandmarkResult as LandmarkResult
 from .landmark.track import Track as Track

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from limbscope import InputError, Output
-from limbscope.jobs import batch
+from limbscope.jobs import runner
 from limbscope.jobs.batch import Outcome, run_batch
 from limbscope.jobs.muscle import measure_muscle_files
 from limbscope.jobs.output import Destination, distinct_stems
@@ -84,7 +84,7 @@ def test_users_text_stays_text_in_the_report(tmp_path):
 
 
 def test_workers_give_the_same_results_in_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "WORTH_WORKERS_S", 0)
+    monkeypatch.setattr(runner, "WORTH_WORKERS_S", 0)
     files = [tmp_path / f"{number}.png" for number in range(5)]
     for file, picture in zip(files, MusclePhantom().frames([40, 45, 50, 55]), strict=False):
         cv2.imwrite(str(file), picture)

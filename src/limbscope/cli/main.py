@@ -6,18 +6,11 @@ from typing import Annotated
 
 import typer
 
-from limbscope.cli import compare, cycles, demo, info, landmark, muscle, review, shape
+from limbscope.cli import compare, cycles, demo, info, landmark, muscle, review, shape, study
 from limbscope.cli.terminal import complain
 from limbscope.core.errors import InputError
+from limbscope.core.threads import THREAD_LIMITS
 from limbscope.core.version import VERSION
-
-#: The arrays are small, so library threads only spin. Cores are used by processes instead.
-THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-    "IGL_NUM_THREADS",
-)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -25,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (demo, info, muscle, landmark, cycles, compare, shape, review):
+for module in (demo, info, muscle, landmark, cycles, compare, shape, study, review):
     app.add_typer(module.app)
 
 

@@ -1,11 +1,13 @@
 """A named signal through time, from a table, an OpenSim `.mot` or `.sto`, or a C3D channel."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from limbscope.core.errors import InputError, naming
 from limbscope.core.signal import Signal
+from limbscope.io.numbers import looks_numeric
 from limbscope.io.settings import suggestion
 from limbscope.io.tables import Table, column_key, read_table
 
@@ -30,9 +32,42 @@ def read_signal(path: Path, name: str | None = None) -> Signal:
             channels = read_c3d_channels(path)
             return channels[_chosen([channel.name for channel in channels], name)]
         table = read_table(path, [TIME_COLUMNS])
-        unnamed = ("", "frame", *TIME_COLUMNS)
-        names = ["" if column_key(title) in unnamed else title for title in table.header]
-        return _column(table, _chosen(names, name))
+        return _column(table, _chosen(_names(table), name))
+
+
+def read_signals(path: Path, recording: Path) -> list[Signal]:
+    """Read every column of numbers, or every C3D channel, of one recording's trial.
+
+    A table with a `file` column may hold the rows of other recordings too.
+    """
+    with naming(path):
+        if path.suffix.lower() == ".c3d":
+            from limbscope.io.point_formats.c3d_file import read_c3d_channels
+
+            return list(read_c3d_channels(path))
+        table = read_table(path, [TIME_COLUMNS]).rows_for(recording)
+        if not table and "file" in table:
+            raise InputError(f"it has no rows for {recording.name}. Check its file column.")
+        places = [place for place, name in enumerate(_names(table)) if name]
+        return [_column(table, place) for place in places if looks_numeric(table.text(place))]
+
+
+def choose_signal(signals: Sequence[Signal], name: str) -> Signal:
+    """Find a signal by its name, in any letter case and spacing, or by its number from 1."""
+    return signals[_chosen([signal.name for signal in signals], name)]
+
+
+def names_no_recording(path: Path) -> bool:
+    """Tell whether a file of signals leaves it unsaid which recording they go with."""
+    if path.suffix.lower() == ".c3d":
+        return True
+    table = read_table(path, [TIME_COLUMNS])
+    return "file" not in table or not any(table.text("file"))
+
+
+def _names(table: Table) -> list[str]:
+    unnamed = ("", "file", "frame", *TIME_COLUMNS)
+    return ["" if column_key(title) in unnamed else title for title in table.header]
 
 
 def _chosen(names: list[str], name: str | None) -> int:

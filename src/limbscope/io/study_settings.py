@@ -202,6 +202,7 @@ FORMS: dict[str, Form] = {
     "build.landmarks": path_of,
     "build.template": path_of,
     "build.size_separate": _switch,
+    "build.validate": _switch,
     "build.labels": list_of(_text),
 }
 SECTIONS = tuple(dict.fromkeys(key.partition(".")[0] for key in FORMS if "." in key))

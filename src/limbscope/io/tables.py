@@ -87,14 +87,14 @@ class Table:
     def text(self, column: str | int, *, required: bool = False) -> list[str]:
         """Give a column's cells, with no spaces around them; if `required`, none may be empty."""
         place = self.place(column)
-        cells = [_tidied(row[place]) for _, row in self.rows]
+        cells = [tidied(row[place]) for _, row in self.rows]
         if required and "" in cells:
             raise self.error(cells.index(""), f"{self.header[place]} is empty. Fill it in.")
         return cells
 
     def row(self, row: int) -> list[str]:
         """Give one row's cells."""
-        return [_tidied(cell) for cell in self.rows[row][1]]
+        return [tidied(cell) for cell in self.rows[row][1]]
 
     def numbers(self, column: str | int, *, required: bool = False) -> Floats:
         """Give a column as numbers, with NaN for an empty cell unless each is `required`."""
@@ -140,7 +140,7 @@ class Table:
 
 def table_of(frame: pd.DataFrame, name: str) -> Table:
     """Let a DataFrame pass through the same checks as a file. Messages call it `name`."""
-    columns = [_cells(np.asarray(values)) for _, values in frame.items()]
+    columns = [text_cells(np.asarray(values)) for _, values in frame.items()]
     rows = ((number, list(cells)) for number, cells in enumerate(zip(*columns, strict=True), 2))
     return _table(Path(name), [str(title) for title in frame.columns], rows, None)
 
@@ -301,7 +301,7 @@ def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: s
     if commas:
         marks = _marks(kept[:MARK_ROWS]) or _marks(kept)
         mark = usual_mark if not marks else marks.pop() if len(marks) == 1 else None
-    return Table(path, tuple(map(_tidied, header)), kept, mark)
+    return Table(path, tuple(map(tidied, header)), kept, mark)
 
 
 def _has_number_comma(cell: str) -> bool:
@@ -312,7 +312,7 @@ def _marks(rows: Sequence[tuple[int, Sequence[str]]]) -> set[str]:
     return decimal_marks(cell.strip() for _, cells in rows for cell in cells)
 
 
-def _tidied(cell: str) -> str:
+def tidied(cell: str) -> str:
     """Take off spaces, the NULs of fixed-width exports, and the apostrophe of `guarded`."""
     cell = cell.strip().rstrip("\0")
     return cell[1:] if cell[:1] == "'" and cell[1:].lstrip("'").startswith(FORMULA_STARTS) else cell
@@ -329,7 +329,7 @@ def write_table(path: Path, frame: pd.DataFrame | Mapping[str, Any]) -> None:
     Numbers keep ten significant digits.
     """
     names = [guarded(str(name)) for name in frame]
-    columns = [_cells(np.asarray(values)) for _, values in frame.items()]
+    columns = [text_cells(np.asarray(values)) for _, values in frame.items()]
     # Excel needs a byte-order mark to read accents; a plain file is simpler for all else.
     words = chain(names, *(set(column) for column in columns))
     encoding = "utf-8" if all(map(str.isascii, words)) else "utf-8-sig"
@@ -339,7 +339,9 @@ def write_table(path: Path, frame: pd.DataFrame | Mapping[str, Any]) -> None:
         writer.writerows(zip(*columns, strict=True))
 
 
-def _cells(values: np.ndarray[Any, Any]) -> list[str]:
+def text_cells(values: np.ndarray[Any, Any]) -> list[str]:
+    """Write a column's values as the text of its cells."""
+
     def cell(value: object) -> str:
         if isinstance(value, str):
             return guarded(value)

@@ -1,18 +1,25 @@
 """One job over many inputs: each fails alone, and all share one report."""
 
-import os
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from limbscope.core.errors import InputError, naming
 from limbscope.core.progress import Progress, counted, silent
-from limbscope.jobs.output import Destination, Output, distinct_stems, write_report
+from limbscope.jobs.output import (
+    Destination,
+    Output,
+    distinct_stems,
+    write_page,
+    write_report,
+    writing_into,
+)
+from limbscope.jobs.runner import Failure, Work, run_here, size_of
 from limbscope.report.section import Section
 
-#: Starting a worker costs about a second of imports, so less work than this is done in place.
-WORTH_WORKERS_S = 4.0
+#: With more inputs than this, the report would be too large to hold or to open.
+MOST_ON_ONE_PAGE = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,59 +62,37 @@ def run_batch(
 ) -> Batch:
     """Run `task` on each input, then write the report. An input named twice is done once."""
     sources = list({source.resolve(): source for source in sources}.values())
+    places = [Destination(output, stem, kind) for stem in distinct_stems(sources)]
+    task = partial(_with_own_page, task) if len(sources) > MOST_ON_ONE_PAGE else task
     work = [
-        (source, Destination(output, stem, kind))
-        for source, stem in zip(sources, distinct_stems(sources), strict=True)
+        Work(source, partial(task, source, place), size_of(source))
+        for source, place in zip(sources, places, strict=True)
     ]
-    done = _outcomes(task, work, output.jobs or os.cpu_count() or 1, progress)
-    outcomes = tuple(counted(done, "Files", len(work), progress) if len(work) > 1 else done)
-    sections = [
-        outcome.section or Section(title=place.stem, verdict="failed", summary=outcome.summary)
-        for outcome, (_, place) in zip(outcomes, work, strict=True)
-    ]
-    return Batch(outcomes, write_report(output, title, sections))
+    done: dict[int, Outcome | Failure] = {}
+    with writing_into(output.folder), closing(run_here(work, output.jobs, progress)) as results:
+        done.update(counted(results, "Files", len(work), progress) if len(work) > 1 else results)
+        outcomes = tuple(
+            Outcome(source=source, summary=result.message, failed=True)
+            if isinstance(result := done[number], Failure)
+            else result
+            for number, source in enumerate(sources)
+        )
+        sections = [
+            outcome.section or Section(title=place.stem, verdict="failed", summary=outcome.summary)
+            for outcome, place in zip(outcomes, places, strict=True)
+        ]
+        return Batch(outcomes, write_report(output, title, sections))
 
 
-def _outcomes(
-    task: Task, work: Sequence[tuple[Path, Destination]], jobs: int, progress: Progress
-) -> Iterator[Outcome]:
-    """Work in this process until the inputs that remain would repay starting others."""
-    for done, (source, destination) in enumerate(work, 1):
-        started = time.perf_counter()
-        yield _attempt(task, source, destination, progress)
-        rest = work[done:]
-        # The first input also pays for the imports, so it says little about the others.
-        slow = (time.perf_counter() - started) * len(rest) > WORTH_WORKERS_S
-        if jobs > 1 and done > 1 and len(rest) > 1 and slow:
-            yield from _in_workers(task, rest, min(jobs, len(rest)))
-            return
+def _with_own_page(
+    task: Task, source: Path, destination: Destination, progress: Progress
+) -> Outcome:
+    """Move an input's pictures to a page of its own, so that no process holds them all."""
+    outcome = task(source, destination, progress)
+    if not (outcome.section and destination.output.report):
+        return outcome
+    from limbscope.report.links import link
 
-
-def _in_workers(
-    task: Task, work: Sequence[tuple[Path, Destination]], jobs: int
-) -> Iterator[Outcome]:
-    import multiprocessing
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-
-    pool = ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn"))
-    try:
-        futures = [pool.submit(_attempt, task, source, place, silent) for source, place in work]
-        for future, (source, _) in zip(futures, work, strict=True):
-            try:
-                yield future.result()
-            except BrokenExecutor:
-                cause = "a worker process ended, perhaps out of memory. Run again with --jobs 1."
-                yield Outcome(source=source, summary=f"{source}: {cause}", failed=True)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _attempt(task: Task, source: Path, destination: Destination, progress: Progress) -> Outcome:
-    try:
-        with naming(source):
-            return task(source, destination, progress)
-    except InputError as error:
-        message = str(error)
-    except OSError as error:
-        message = f"{source}: {error}. Check the path, its permissions and the disk's free space."
-    return Outcome(source=source, summary=message, failed=True)
+    page = write_page(destination.page, destination.stem, [outcome.section])
+    notes = (link("Its pictures and tables", page.name), *outcome.section.notes)
+    return replace(outcome, section=replace(outcome.section, facts=(), notes=notes, blocks=()))

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -125,7 +125,7 @@ def analyse_cycles(
     with naming(traces.name):
         traces, clock = _clocked(traces, fps)
         own = _signals(traces.rows, traces.measures, clock, options, signals)
-        main = _main_signals(own)
+        main = main_signals(own)
         found = find_steps(traces, clock, events, {name: own[name] for name in main})
         times = np.unique(traces.rows[clock].to_numpy(float))
         # An event may be rounded to just past the first or last frame.
@@ -231,7 +231,16 @@ def _signals(
     return signals
 
 
-def _main_signals(signals: Mapping[str, Signal]) -> tuple[str, ...]:
+def signals_of(traces: Traces) -> tuple[dict[str, Signal], str]:
+    """Give a table's measurements with flagged rows as gaps, and the clock that they are on."""
+    traces, clock = _clocked(traces, None)
+    if not traces.measures:
+        return {}, clock
+    return _signals(traces.rows, traces.measures, clock, CycleOptions()), clock
+
+
+def main_signals(signals: Collection[str]) -> tuple[str, ...]:
+    """Choose the signals worth plotting: a position in anatomical axes, else in mm, else pixels."""
     columns = {name.rpartition(".")[2] for name in signals}
     anatomical = {name for name in columns if POSITION.fullmatch(name) and name[1] != "_"}
     minor = {"x_px", "y_px"} if anatomical or columns & {"x_mm", "y_mm"} else set()

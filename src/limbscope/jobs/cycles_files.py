@@ -40,7 +40,9 @@ SIMILARITY = ["nrmse_pct", "delay_pct", "nmcc", "nmcc_sufficient", "correlation"
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Task:
+class CycleTask:
+    """What is done to each table: `analyse_cycles`, and the writing of its files."""
+
     events: EventSource
     reference: Path | None
     signals: tuple[str, ...]
@@ -49,6 +51,7 @@ class _Task:
     shared_events: bool
 
     def __call__(self, source: Path, destination: Destination, progress: Progress) -> Outcome:
+        """Analyse one table, and write its files."""
         destination.claim(source, *ENDINGS)
         result = analyse_cycles(
             source,
@@ -74,7 +77,12 @@ class _Task:
             notes=result.notes,
             files=tuple(files.written),
             section=section,
-            row={"name": destination.stem, "summary": main, "errors": result.errors},
+            row={
+                "name": destination.stem,
+                "summary": main,
+                "errors": result.errors,
+                "warnings": (*result.warnings, *_flag_notes(main)),
+            },
         )
 
 
@@ -93,7 +101,7 @@ def analyse_cycle_files(
     events, recordings = events or EventSource(), [Origin.of(table).source for table in tables]
     for shared in (events.file, reference):
         require_told_apart(Path(shared) if shared else None, recordings)
-    task = _Task(
+    task = CycleTask(
         events=events,
         reference=reference,
         signals=tuple(signals),
@@ -181,6 +189,11 @@ def _blocks(summary: pd.DataFrame, charts: Sequence[Chart]) -> list[Picture | Ta
     return [*tables, *(Picture.of_figure(chart.figure, chart.caption) for chart in charts)]
 
 
+def _flag_notes(summary: pd.DataFrame) -> list[str]:
+    flagged = summary[summary["flag"] != ""].to_dict("records")
+    return [f"{row['signal']} is flagged {row['flag']}." for row in flagged]
+
+
 def _section(
     title: str,
     result: CycleAnalysis,
@@ -198,8 +211,7 @@ def _section(
         )
     if "nmcc" in main and (compared := main["nmcc"].count()):
         words += f"; {(main['nmcc_sufficient'] == 'yes').sum()} of {compared} reach NMCC 0.95"
-    flagged = main[main["flag"] != ""]
-    flags = [f"{row['signal']} is flagged {row['flag']}." for row in flagged.to_dict("records")]
+    flags = _flag_notes(main)
 
     blocks = _blocks(main, charts)
     if "error" in tables:
