@@ -17,6 +17,11 @@ from .jobs.cycles import analyse_cycles as analyse_cycles
 from .jobs.demo import run_demo as run_demo
 from .jobs.info import describe as describe
 from .jobs.landmark import track_landmarks as track_landmarks
+from .jobs.landmark_learning import Recipe as Recipe
+from .jobs.landmark_learning import TrackerValidation as TrackerValidation
+from .jobs.landmark_learning import TrainedTracker as TrainedTracker
+from .jobs.landmark_learning import train_tracker as train_tracker
+from .jobs.landmark_learning import validate_tracker as validate_tracker
 from .jobs.muscle import MuscleResult as MuscleResult
 from .jobs.muscle import measure_muscle as measure_muscle
 from .jobs.muscle import measure_muscle_files as measure_muscle_files
@@ -26,11 +31,14 @@ from .jobs.shape import BoneModel as BoneModel
 from .jobs.shape import FittedBone as FittedBone
 from .jobs.shape import build_shape_model as build_shape_model
 from .jobs.shape import load_shape_model as load_shape_model
+from .jobs.shape_validation import ShapeValidation as ShapeValidation
+from .jobs.shape_validation import validate_shape_model as validate_shape_model
 from .jobs.study import StudyResult as StudyResult
 from .jobs.study import check_study as check_study
 from .jobs.study import run_study as run_study
 from .jobs.study_draft import draft_study as draft_study
 from .landmark.anatomy import Placement as Placement
+from .landmark.learned.model import TrackerModel as TrackerModel
 from .landmark.result import LandmarkResult as LandmarkResult
 from .landmark.track import Track as Track
 from .muscle.paper.settings import DistortionSettings as DistortionSettings
