@@ -21,7 +21,7 @@ from limbscope.jobs.landmark_learning import CycleOptions, Recipe, validate_trac
 RECIPES = {
     "compact": Recipe(),
     "unet3d-lstm": Recipe(
-        network="unet3d-lstm", width=4, size=(64, 48), steps=900, learning_rate=0.003
+        network="unet3d-lstm", width=4, size=(64, 48), steps=600, learning_rate=0.003
     ),
 }
 #: The phantom's training recordings are labelled on every so many frames.

@@ -152,7 +152,9 @@ def _course(
     if recipe.network == "compact":
         card = Card(network="compact", points=names, pixel_mm=lessons[0].pixel_mm)
         examples = [lesson.examples for lesson in lessons]
-        return card, examples, CompactCourse(split(examples, False), split(examples, True), recipe)
+        crest = len(names) == 1 and all(one.tracks[0].method == "bone" for one in lessons)
+        course = CompactCourse(split(examples, False), split(examples, True), recipe, crest)
+        return card, examples, course
     shares = [
         (one.points_px.reshape(-1, 2) - (one.field.left, one.field.top))
         / (one.field.width, one.field.height)

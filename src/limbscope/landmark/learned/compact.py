@@ -27,8 +27,9 @@ PEAK_RADIUS = 2
 USUAL_MOVE_PX = 4.0
 #: A move of this many is a leap from one structure to another.
 LEAP_PX = 14.0
-#: The pictures on which other views are tried, and the certainty by which one must win.
-TRIAL_PICTURES, TRIAL_LEAD = 10, 0.15
+#: The pictures on which other views are tried. To win, one must halve the plain view's doubt,
+#: and gain a certainty within these bounds.
+TRIAL_PICTURES, TRIAL_LEAD = 10, (0.05, 0.15)
 TRIAL_ZOOMS = (1.0, 0.7, 1.4)
 STEADY_ZOOMS = (1.0, 0.8, 1.25)
 
@@ -100,7 +101,8 @@ def _best_view(model: TrackerModel, evidence: Evidence, greys: Sequence[Grey]) -
     for number, view in enumerate(views):
         certainty = peaks(model, [view.picture(grey) for grey in greys])[:, :, 0, 2].mean()
         if certainty > needed:
-            best, needed = view, certainty + TRIAL_LEAD * (number == 0)
+            lead = np.clip((1 - certainty) / 2, *TRIAL_LEAD) if number == 0 else 0
+            best, needed = view, certainty + lead
         if needed >= 1:
             break
     return best

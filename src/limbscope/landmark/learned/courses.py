@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from limbscope.core.arrays import Floats, Grey
 from limbscope.core.recording import spread_frames
-from limbscope.landmark.learned.augment import augmented
+from limbscope.landmark.learned.augment import SIDE, augmented
 from limbscope.landmark.learned.examples import Examples
 from limbscope.landmark.learned.networks import Compact, UNet3dLstm
 from limbscope.landmark.learned.recipe import Recipe
@@ -30,6 +30,8 @@ class CompactCourse:
     training: Sequence[Examples]
     held_out: Sequence[Examples]
     recipe: Recipe
+    #: Whether a mirrored picture shows the same point, as with the crest of the other leg's bone.
+    symmetric: bool
     free_axes: Mapping[int, str] = field(default_factory=lambda: {0: "n", 2: "rows", 3: "columns"})
     averaged_share: float = 0.04
 
@@ -57,6 +59,8 @@ class CompactCourse:
             augmented(*_drawn(self.training, random), random) for _ in range(self.recipe.batch_size)
         ]
         pictures, points = map(np.array, zip(*drawn, strict=True))
+        if self.symmetric:
+            pictures[::2], points[::2, :, 0] = pictures[::2, :, ::-1], SIDE - 1 - points[::2, :, 0]
         return standardised(pictures)[:, None], points
 
     def validation(self) -> Iterator[Batch]:
@@ -68,7 +72,7 @@ class CompactCourse:
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Score (n, points, 2) targets: NaN is unknown, and infinity is out of the picture."""
         known, present = ~targets[..., 0].isnan(), targets[..., 0].isfinite()
-        places = targets.nan_to_num(0, 0)
+        places = targets.nan_to_num(0, 0, 0)
         across, down = (
             torch.softmax(
                 -0.5
