@@ -75,6 +75,15 @@ def require_training_extra() -> None:
         )
 
 
+def use_cores(count: int | None) -> None:
+    """Let the training use this many cores. It otherwise keeps PyTorch's setting."""
+    require_training_extra()
+    if count:
+        import torch
+
+        torch.set_num_threads(count)
+
+
 def fit(
     names: tuple[str, ...],
     lessons: Sequence[Lesson],

@@ -18,7 +18,7 @@ from limbscope.jobs.batch import Batch, Outcome
 from limbscope.jobs.cycles import CycleOptions, analyse_cycles
 from limbscope.jobs.inputs import beside
 from limbscope.jobs.landmark import track_inputs
-from limbscope.jobs.landmark_fitting import TrainedTracker, fit, require_training_extra
+from limbscope.jobs.landmark_fitting import TrainedTracker, fit, require_training_extra, use_cores
 from limbscope.jobs.landmark_lessons import AllLabels, Lesson, People, prepare_lessons
 from limbscope.jobs.output import Destination, Output, write_report
 from limbscope.landmark.learned.recipe import Recipe
@@ -151,6 +151,7 @@ def train_files(recordings: Sequence[Path], output: Output, **options: Any) -> B
 
     destination = Destination(output, "model", "")
     destination.claim(None, "onnx", "loss.csv")
+    use_cores(output.jobs)
     checkpoint = destination.path("checkpoint.npz")
     trained = train_tracker(recordings, checkpoint=checkpoint, **options)
     settings = asdict(trained.recipe) | {"best_step": trained.best_step, "device": trained.device}
@@ -187,6 +188,7 @@ def validate_files(recordings: Sequence[Path], output: Output, **options: Any) -
 
     destination = Destination(output, "tracker", "validation")
     destination.claim(recordings[0], "validation.csv", "errors.csv", "cycles.csv")
+    use_cores(output.jobs)
     found = validate_tracker(recordings, checkpoint=destination.path("checkpoint.npz"), **options)
     with destination.writing(found.files, asdict(options["recipe"])) as files:
         write_table(files.new("validation.csv"), found.table)

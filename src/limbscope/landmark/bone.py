@@ -28,7 +28,7 @@ CLICK_REACH_MM = (4.0, 1.5)
 #: A click is on bone if it is at most this far in front of a crest...
 CLICK_ABOVE_MM = 2.2
 #: ...that stands out by this share of its own brightness...
-CREST_CONTRAST = 0.38
+CREST_CONTRAST = 0.27
 #: ...and lets this share, at most, of the echoes in front of it come back from behind.
 SHADOW_SHARE = 0.4
 #: A surface that scores nearly as well this far to both sides has no crest to hold on to.
