@@ -89,6 +89,7 @@ def mat_file(path: Path) -> Iterator[Callable[[str, pd.DataFrame, Mapping[str, A
         struct = dict(zip(names, [*facts.values(), *columns], strict=True))
         savemat(file, {name: struct}, long_field_names=True, do_compression=True, oned_as="column")
 
+    file: Any
     with path.open("wb") as file:
         yield add
 

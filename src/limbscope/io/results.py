@@ -24,9 +24,7 @@ def result_columns(path: Path) -> tuple[list[str], int]:
 def read_result(path: Path, text: Collection[str] = ()) -> pd.DataFrame:
     """Read a table that `write_table` wrote. The `text` columns stay text, as the usual ones do."""
     words = dict.fromkeys((*TEXT, *map(guarded, text)), str)
-    rows = pd.read_csv(
-        path, dtype=words, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    rows = pd.read_csv(path, dtype=words, keep_default_na=False, na_values=[""])
     for name, dtype in rows.dtypes.items():
         if not pd.api.types.is_numeric_dtype(dtype):
             rows[name] = [tidied(c) if isinstance(c, str) else "" for c in rows[name].tolist()]

@@ -99,7 +99,7 @@ def read_study(path: Path) -> StudyFile:
             whole[key] = setting(key, entries.pop(key), place)
     defaults = _settings(entries, path.name, place, problems, (*STUDY_FORMS, *GROUPS, *SECTIONS))
 
-    sheet, rows, own, notes = whole.get("trials", path.with_name("trials.csv")), [], [], []
+    sheet = whole.get("trials", path.with_name("trials.csv"))
     with problems.noting(f"{path.name}: trials"):
         table = read_table(sheet, ["file"])
         with naming(sheet):
@@ -107,8 +107,7 @@ def read_study(path: Path) -> StudyFile:
             if not table:
                 raise InputError("it lists no trial. Give each file a row under the header.")
         keys, own, notes = _columns(table, problems)
-        rows = _rows(table, keys, own, problems)
-        rows = _overridden(rows, defaults, groups, path, problems)
+        rows = _overridden(_rows(table, keys, own, problems), defaults, groups, path, problems)
     problems.raise_any(path)
     return StudyFile(
         path=path,
@@ -228,7 +227,7 @@ def _overridden(
                 )
         used["files"] |= files | {row.file}
         for group, key in (("people", "person"), ("tasks", "task")):
-            if name := settings.get(key, defaults.get(key)):
+            if name := settings.get(key, defaults.get(key, "")):
                 settings = groups[group].get(name, {}) | settings
                 used[group].add(name)
         merged.append(SheetRow(row.line, row.file, row.path, settings, row.own))

@@ -3,7 +3,7 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,8 +13,8 @@ import pandas as pd
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
 from limbscope.core.signal import Signal
-from limbscope.io.settings import suggestion
 from limbscope.jobs.cycles_steps import EventsLike, EventSource, find_steps
+from limbscope.jobs.trace_signals import clocked, main_signals, split_signals
 from limbscope.jobs.traces import (
     POSITION,
     TableLike,
@@ -24,7 +24,6 @@ from limbscope.jobs.traces import (
     paired_rows,
     reference_rows,
     shared_clock,
-    signal_name,
 )
 from limbscope.stats.cycle_summary import LEAST_STEPS, step_rows, summarised
 from limbscope.stats.cycles import CycleOptions, StepCurve, is_flat, step_curves
@@ -123,8 +122,8 @@ def analyse_cycles(
     options = options or CycleOptions()
     traces = load_traces(table, "table")
     with naming(traces.name):
-        traces, clock = _clocked(traces, fps)
-        own = _signals(traces.rows, traces.measures, clock, options, signals)
+        traces, clock = clocked(traces, fps)
+        own = split_signals(traces.rows, traces.measures, clock, options.keep_flagged, signals)
         main = main_signals(own)
         found = find_steps(traces, clock, events, {name: own[name] for name in main})
         times = np.unique(traces.rows[clock].to_numpy(float))
@@ -185,68 +184,6 @@ def is_relative(signal: str, options: CycleOptions) -> bool:
     if options.relative == "positions":
         return bool(POSITION.fullmatch(signal.rpartition(".")[2]))
     return options.relative == "all"
-
-
-def _clocked(traces: Traces, fps: float | None) -> tuple[Traces, str]:
-    if "file" in traces.rows and traces.rows["file"].nunique() > 1:
-        raise InputError("it holds several recordings. Give a table for each.")
-    if fps is not None:
-        if not (traces.has("frame") and 0 < fps < math.inf):
-            raise InputError("a frame rate must be above zero, and needs a frame in every row.")
-        traces = replace(traces, rows=traces.rows.assign(time_s=traces.rows["frame"] / fps))
-    for clock in ("time_s", "frame"):
-        if traces.has(clock):
-            return traces, clock
-    raise InputError("it needs a time_s, or a frame, in every row. Fill in one of the two columns.")
-
-
-def _signals(
-    rows: pd.DataFrame,
-    measures: Sequence[str],
-    clock: str,
-    options: CycleOptions,
-    wanted: Sequence[str] = (),
-) -> dict[str, Signal]:
-    """Split a table into its signals, with flagged rows as gaps."""
-    numbers = [str(name) for name in rows.select_dtypes("number")]
-    signals, choices = {}, list(numbers)
-    for group, own in rows.sort_values(clock, kind="stable").groupby("group", sort=False):
-        keys = [name for name in ("frame", "time_s") if name in own]
-        if (repeated := own.duplicated(keys)).any():
-            raise InputError(
-                f"it has two rows for {clock} {own[clock][repeated].iloc[0]:g}. Give one "
-                "recording, with a row for each frame and point."
-            )
-        usable = (own["flag"] == "") | options.keep_flagged
-        for column in numbers:
-            choices.append(name := signal_name(str(group), column))
-            if {name, column} & set(wanted) if wanted else column in measures:
-                values = own[column].where(usable & np.isfinite(own[column])).to_numpy(float)
-                signals[name] = Signal(name, own[clock].to_numpy(float), values)
-    for name in wanted:
-        if name not in choices:
-            raise InputError(f"it has no signal '{name}'. {suggestion(name, choices)}")
-    if not signals:
-        raise InputError("it has no column of measurements. Give a landmark or muscle result.")
-    return signals
-
-
-def signals_of(traces: Traces) -> tuple[dict[str, Signal], str]:
-    """Give a table's measurements with flagged rows as gaps, and the clock that they are on."""
-    traces, clock = _clocked(traces, None)
-    if not traces.measures:
-        return {}, clock
-    return _signals(traces.rows, traces.measures, clock, CycleOptions()), clock
-
-
-def main_signals(signals: Collection[str]) -> tuple[str, ...]:
-    """Choose the signals worth plotting: a position in anatomical axes, else in mm, else pixels."""
-    columns = {name.rpartition(".")[2] for name in signals}
-    anatomical = {name for name in columns if POSITION.fullmatch(name) and name[1] != "_"}
-    minor = {"x_px", "y_px"} if anatomical or columns & {"x_mm", "y_mm"} else set()
-    minor |= {"x_mm", "y_mm"} if len(anatomical) > 1 else set()
-    minor |= {"fascicle_outside_pct"} if len(columns) > 1 else set()
-    return tuple(name for name in signals if name.rpartition(".")[2] not in minor)
 
 
 def _listed(flags: Sequence[str]) -> str:
@@ -319,7 +256,7 @@ def _reference(
         raise InputError("it shares neither frame nor time_s with the table. Add one of the two.")
     on_ours = traces.convert(reference.rows[shared].to_numpy(float), shared, clock)
     rows = reference.rows.assign(**{clock: on_ours})
-    signals = _signals(rows, reference.measures, clock, options)
+    signals = split_signals(rows, reference.measures, clock, options.keep_flagged)
     if not signals.keys() & own.keys():
         raise InputError(
             f"it has none of the table's signals ({', '.join(own)}), but {', '.join(signals)}. "

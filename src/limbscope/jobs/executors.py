@@ -3,6 +3,7 @@
 Both run a task again if its worker dies, and raise `WorkerLostError` for one that keeps dying.
 """
 
+import logging
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from limbscope.core.errors import InputError
@@ -113,8 +115,6 @@ class _Cluster(Executor):
         self._client, self._address = client, address
 
     def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        from functools import partial
-
         from distributed import KilledWorker
 
         ours: Future[T] = Future()
@@ -170,5 +170,11 @@ def cluster(address: str) -> Iterator[Executor]:
             f"{address}: no dask scheduler answers there ({error}). Give the address that "
             "`dask scheduler` printed, such as tcp://node1:8786."
         ) from error
-    with client:
-        yield _Cluster(client, address)
+    # The client logs a traceback for each try at a scheduler that is gone; our error says it once.
+    log = logging.getLogger("distributed.client")
+    was, log.disabled = log.disabled, True
+    try:
+        with client:
+            yield _Cluster(client, address)
+    finally:
+        log.disabled = was

@@ -8,20 +8,20 @@ from concurrent.futures import Executor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from limbscope.core.errors import InputError
 from limbscope.core.picture import SpacingLike
-from limbscope.core.progress import Progress, silent
+from limbscope.core.progress import Progress, counted, silent
 from limbscope.jobs.executors import cluster, cores, local_workers
-from limbscope.jobs.output import Destination, Output, write_report, writing_into
+from limbscope.jobs.output import Destination, Output, writing_into
 from limbscope.jobs.rewriting import rewriting
 from limbscope.jobs.runner import Failure, Work, run_here, run_on, size_of
 from limbscope.jobs.study_bones import BuildTask, FitTask, cohorts, model_folder
 from limbscope.jobs.study_check import check, recording_tasks
-from limbscope.jobs.study_doubts import needing_a_look, with_study_doubts
+from limbscope.jobs.study_doubts import with_study_doubts
+from limbscope.jobs.study_methods import methods
 from limbscope.jobs.study_plan import MODELS, PER_TRIAL, Study, load_study
 from limbscope.jobs.study_steps import TrialOutcome
 
@@ -36,8 +36,6 @@ ENDINGS = (
     "mat",
     "methods.txt",
 )
-#: The report shows a scan of this many of the trials that need a look.
-MOST_SCANS = 6
 
 #: A piece of work, with the places of the trials that it does.
 Piece = tuple[Sequence[int], Work[Any]]
@@ -155,22 +153,21 @@ def run_study(
     plan, damaged = check_study(study, out=out, mm_per_px=mm_per_px, fps=fps, progress=progress)
     output = Output(plan.folder, report, overwrite, jobs)
     destination = Destination(output, "study", "run")
-    with writing_into(plan.folder, plan.folder / PER_TRIAL):
-        with ExitStack() as stack:
-            executor = stack.enter_context(cluster(scheduler)) if scheduler else None
-            _claim(destination, plan)
-            count = 1 if executor else jobs or cores()
-            waves = _waves(plan, damaged, output, count)
-            if not executor and count > 1 and max(map(len, waves)) > 1:
-                executor = stack.enter_context(local_workers(count))
-            found = {place: TrialOutcome(error=error) for place, error in damaged.items()}
-            progress("Trials", len(found), len(plan.trials))
-            for wave in waves:
-                for place, outcome in _outcomes(wave, plan, found, executor, progress):
-                    found[place] = outcome
-                    progress("Trials", len(found), len(plan.trials))
+    with writing_into(plan.folder, plan.folder / PER_TRIAL), ExitStack() as stack:
+        remote = stack.enter_context(cluster(scheduler)) if scheduler else None
+        _claim(destination, plan)
+        count = 1 if remote else jobs or cores()
+        waves, local = _waves(plan, damaged, output, count), None
+        if count > 1 and max(map(len, waves)) > 1:
+            local = stack.enter_context(local_workers(count))
+        found = {place: TrialOutcome(error=error) for place, error in damaged.items()}
+        progress("Trials", len(found), len(plan.trials))
+        for wave in waves:
+            for place, outcome in _outcomes(wave, plan, found, remote or local, progress):
+                found[place] = outcome
+                progress("Trials", len(found), len(plan.trials))
         outcomes = with_study_doubts(plan.trials, [found[place] for place in sorted(found)])
-        return _write(plan, outcomes, destination, progress)
+        return _write(plan, outcomes, destination, local, progress)
 
 
 def _claim(destination: Destination, study: Study) -> None:
@@ -252,45 +249,52 @@ def _outcomes(
 
 
 def _write(
-    study: Study, outcomes: Sequence[TrialOutcome], destination: Destination, progress: Progress
+    study: Study,
+    outcomes: Sequence[TrialOutcome],
+    destination: Destination,
+    executor: Executor | None,
+    progress: Progress,
 ) -> StudyResult:
-    from limbscope.jobs.study_methods import methods
-    from limbscope.jobs.study_tables import write_tables
-
+    """Write the tables and the report, side by side where there are workers."""
     text = methods(study.trials, outcomes)
-    settings = {"trials": len(outcomes), "failed": sum(bool(done.error) for done in outcomes)}
-    curves, page = None, None
-    if destination.output.report:
-        from limbscope.report.study_curves import Curves
-
-        curves = Curves()
-    with rewriting(destination, [study.path, study.sheet], settings) as files:
-        own = write_tables(files, study, outcomes, text, curves, progress)
-        files.new("methods.txt").write_text("\n\n".join(text) + "\n", encoding="utf-8")
-    if curves:
-        from limbscope.report.study import TrialLine, study_sections
-
-        lines = [
-            TrialLine(
-                **{key: getattr(trial, key) for key in ("file", "job", "person", "side", "task")},
-                verdict=outcome.status,
-                summary=outcome.summary,
-                reasons=outcome.reasons,
-                page=outcome.files.get("page"),
-                steps_page=outcome.files.get("steps_page"),
-            )
-            for trial, outcome in zip(study.trials, outcomes, strict=True)
-        ]
-        urgent = needing_a_look(outcomes)
-        shown = islice((n for n in urgent if "picture" in outcomes[n].files), MOST_SCANS)
-        scans = {n: (study.folder / outcomes[n].files["picture"]).read_bytes() for n in shown}
-        sections = study_sections(lines, urgent, scans, curves, text, study.notes)
-        page = write_report(destination.output, study.title, sections)
+    jobs: list[Any] = [partial(_tables, destination), *[_report] * destination.output.report]
+    work: list[Work[Any]] = [
+        Work(study.path, partial(job, study, outcomes, text), 0) for job in jobs
+    ]
+    results = run_on(executor, work) if executor else run_here(work, 1, progress)
+    done = dict(counted(results, "Writing", len(work), progress))
+    if failures := [result.message for result in done.values() if isinstance(result, Failure)]:
+        raise InputError(f"{failures[0]} The trials' own results are kept.")
+    written: Any = done[0]
     return StudyResult(
         study=study,
         outcomes=tuple(outcomes),
         methods=tuple(text),
-        files=tuple(files.written),
-        own_columns=tuple(own),
-        report=page,
+        files=tuple(written[0]),
+        own_columns=tuple(written[1]),
+        report=study.folder / "report.html" if destination.output.report else None,
     )
+
+
+def _tables(
+    destination: Destination,
+    study: Study,
+    outcomes: Sequence[TrialOutcome],
+    text: Sequence[str],
+    progress: Progress,
+) -> tuple[list[Path], list[str]]:
+    from limbscope.jobs.study_tables import write_tables
+
+    settings = {"trials": len(outcomes), "failed": sum(bool(done.error) for done in outcomes)}
+    with rewriting(destination, [study.path, study.sheet], settings) as files:
+        own_columns = write_tables(files, study, outcomes, text, progress)
+        files.new("methods.txt").write_text("\n\n".join(text) + "\n", encoding="utf-8")
+    return files.written, own_columns
+
+
+def _report(
+    study: Study, outcomes: Sequence[TrialOutcome], text: Sequence[str], progress: Progress
+) -> None:
+    from limbscope.jobs.study_report import write_study_report
+
+    write_study_report(study, outcomes, text)

@@ -59,7 +59,7 @@ class FitTask:
         from limbscope.jobs.shape_runs import FitRun
 
         options = self.trial.section("fit") | {"side": self.trial.side or None}
-        run = {
+        run: dict[str, Any] = {
             key: options.pop(key) for key in ("points", "leg", "formats", "osim") if key in options
         }
         run.setdefault("points", beside(find_model(self.model), "points.csv"))

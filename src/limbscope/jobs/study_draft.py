@@ -19,7 +19,7 @@ from limbscope.jobs.review_catalogue import is_recording, walk_folder
 from limbscope.jobs.shape_inputs import is_bone_file, side_in_name
 from limbscope.jobs.study_plan import RECORDING_JOBS
 
-COLUMNS = ("file", "job", "person", "side", "task", "mm_per_px", "labels", "events", "signals")
+TO_FILL_IN = ("mm_per_px", "labels", "events", "signals")
 #: A result's record, or the report, marks a folder as one that limbscope wrote.
 RESULT_MARKS = ("study.run.json", "model.json", "report.html", "fits.csv")
 TEMPLATE = """\
@@ -115,8 +115,14 @@ def draft_study(
     names = [file.relative_to(folder) for file in files]
     people, tasks = _people_and_tasks(names)
     sides = [side_in_name(name.with_suffix("").as_posix()) or "" for name in names]
-    found = [name.as_posix() for name in names], jobs, people, sides, tasks
-    columns = dict.fromkeys(COLUMNS, [""] * len(files)) | dict(zip(COLUMNS, found, strict=False))
+    columns: dict[str, Sequence[str]] = {
+        "file": [name.as_posix() for name in names],
+        "job": jobs,
+        "person": people,
+        "side": sides,
+        "task": tasks,
+        **{name: [""] * len(files) for name in TO_FILL_IN},
+    }
     with replacing(sheet) as new_sheet, replacing(study) as new_study:
         (_write_workbook if excel else write_table)(new_sheet, columns)
         text = TEMPLATE.format(format=STUDY_FORMAT, sheet=sheet.name)

@@ -7,7 +7,6 @@ from pathlib import Path
 from limbscope.core.version import VERSION
 from limbscope.jobs.study_plan import Trial
 from limbscope.jobs.study_steps import TrialOutcome
-from limbscope.stats.cycles import CycleOptions
 
 Done = Sequence[tuple[Trial, TrialOutcome]]
 
@@ -50,7 +49,7 @@ def methods(trials: Sequence[Trial], outcomes: Sequence[TrialOutcome]) -> list[s
     sentences = [f"limbscope {VERSION} was used on {_count(len(done), 'trial')}{whose}."]
     if failed := len(trials) - len(done):
         sentences.append(f"A further {_count(failed, 'trial')} could not be analysed.")
-    for job in (_muscle, _landmark, _recordings, _steps, _models, _fits):
+    for job in (_muscle, _landmark, _recordings, _steps, _references, _models, _fits):
         sentences += job(done)
     paragraph = " ".join(sentences)
     return [paragraph, *(source for key, source in SOURCES.items() if f"({key})" in paragraph)]
@@ -91,8 +90,7 @@ def _landmark(done: Done) -> Iterator[str]:
     own = [outcome.facts for trial, outcome in done if trial.job == "landmark"]
     used = Counter(tracker for facts in own for tracker in facts["trackers"])
     for tracker, count in used.items():
-        how = TRACKERS.get(tracker, f"({tracker})")
-        yield f"Landmarks were tracked in {_count(count, 'recording')}, {how}."
+        yield f"Landmarks were tracked in {_count(count, 'recording')}, {TRACKERS[tracker]}."
     if own:
         labelled = _span((facts["labelled_frames"] for facts in own), "d")
         yield f"The number of labelled frames in a recording was {labelled}."
@@ -112,7 +110,16 @@ def _recordings(done: Done) -> Iterator[str]:
         )
 
 
+def _references(done: Done) -> Iterator[str]:
+    if compared := sum("agreement" in outcome.files for _, outcome in done):
+        yield f"In {_count(compared, 'trial')}, unflagged rows were compared with a reference."
+
+
 def _steps(done: Done) -> Iterator[str]:
+    if not any("steps_from" in outcome.facts for _, outcome in done):
+        return
+    from limbscope.stats.cycles import CycleOptions
+
     analyses: Counter[tuple[CycleOptions, str]] = Counter()
     for trial, outcome in done:
         if source := outcome.facts.get("steps_from"):
@@ -136,8 +143,6 @@ def _steps(done: Done) -> Iterator[str]:
             f"is the ICC ({ICC_MODELS[options.icc_model]}, "
             f"{'single step' if options.icc_single else 'mean of k steps'})."
         )
-    if compared := sum("agreement" in outcome.files for _, outcome in done):
-        yield f"In {_count(compared, 'trial')}, unflagged rows were compared with a reference."
 
 
 def _models(done: Done) -> Iterator[str]:

@@ -247,7 +247,7 @@ class RecordingTask:
 
     def _sto(self, table: Path) -> Made:
         from limbscope.io.exports import write_sto
-        from limbscope.jobs.cycles import signals_of
+        from limbscope.jobs.trace_signals import signals_of
         from limbscope.jobs.traces import load_traces
 
         signals, clock = signals_of(load_traces(table, "table"))

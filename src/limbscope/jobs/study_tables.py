@@ -1,9 +1,8 @@
 """A study's tables across trials. One trial's rows are in memory at a time."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,14 +12,11 @@ from limbscope.core.signal import Signal
 from limbscope.io.exports import mat_file, workbook
 from limbscope.io.results import growing_table, read_result, result_columns
 from limbscope.io.tables import column_key
-from limbscope.jobs.cycles import main_signals, signals_of
 from limbscope.jobs.output import StagedFiles
 from limbscope.jobs.study_plan import Study, Trial
 from limbscope.jobs.study_steps import TrialOutcome
+from limbscope.jobs.trace_signals import signals_of
 from limbscope.jobs.traces import load_traces
-
-if TYPE_CHECKING:
-    from limbscope.report.study_curves import Curves
 
 #: The columns that say which trial a row is of. The user's own follow them.
 IDENTITY = ("file", "person", "side", "task", "job", "result")
@@ -49,13 +45,9 @@ def write_tables(
     study: Study,
     outcomes: Sequence[TrialOutcome],
     methods: Sequence[str],
-    curves: "Curves | None",
     progress: Progress,
 ) -> list[str]:
-    """Write the CSV files, the workbook and any `.mat`, and add each trial to `curves`.
-
-    Returns the names that the user's own columns have there.
-    """
+    """Write the CSV files, the workbook and any `.mat`; name the user's own columns in them."""
     columns, lengths = _layout(study.folder, outcomes)
     taken = {column_key(name) for names in (IDENTITY, *columns.values()) for name in names}
     own = {name: f"sheet_{name}" if column_key(name) in taken else name for name in study.columns}
@@ -79,7 +71,7 @@ def write_tables(
             cells = trial.file, trial.person, side, trial.task, trial.job, trial.stem
             identity = dict(zip(IDENTITY, cells, strict=True))
             identity |= {own[name]: cell for name, cell in trial.own.items()}
-            parts = _parts(study.folder, trial, outcome, curves)
+            parts = _parts(study.folder, trial, outcome)
             for table, part in parts.items():
                 whole = pd.concat([pd.DataFrame(identity, part.index), part], axis=1)
                 for sink in sinks[table]:
@@ -103,16 +95,15 @@ def _layout(
                 table = kind if kind in COPIED else "rows"
                 names, length = result_columns(folder / name)
                 names = [*names, "rmse_mm", "flag"] if kind == "landmarks" else names
+                names = ["model", *names] if kind == "bones" else names
                 columns[table] |= dict.fromkeys(name for name in names if name not in IDENTITY)
                 lengths[table] += 1 if kind == "bones" else max(length, 1)
     columns["rows"].setdefault("flag")
     return {table: list(names) for table, names in columns.items() if names}, lengths
 
 
-def _parts(
-    folder: Path, trial: Trial, outcome: TrialOutcome, curves: "Curves | None"
-) -> dict[str, pd.DataFrame]:
-    """Read a trial's rows of each table, and add its curves."""
+def _parts(folder: Path, trial: Trial, outcome: TrialOutcome) -> dict[str, pd.DataFrame]:
+    """Read a trial's rows of each table."""
     files, facts = {kind: folder / name for kind, name in outcome.files.items()}, outcome.facts
     row = {
         "status": outcome.status,
@@ -125,19 +116,16 @@ def _parts(
     parts |= {table: read_result(files[table]) for table in COPIED if table in files}
     if "bones" in files:
         bone = read_result(files["bones"]).iloc[[facts["row"]]]
-        parts["rows"] = bone.drop(columns=list(IDENTITY), errors="ignore")
+        bone = bone.drop(columns=list(IDENTITY), errors="ignore")
+        parts["rows"] = bone.assign(model=facts["model"])
     elif "landmarks" in files:
         landmarks = read_result(files["landmarks"])
         landmarks = landmarks if len(landmarks) else pd.DataFrame(index=[0])
         parts["rows"] = landmarks.assign(rmse_mm=facts["rmse_mm"], flag=facts["flag"])
     elif "frames" in files:
         parts["rows"] = read_result(files["frames"])
-        signals, clock = signals_of(load_traces(parts["rows"], trial.file))
+        signals, _ = signals_of(load_traces(parts["rows"], trial.file))
         parts["summary"] = pd.DataFrame(map(_summary, signals.values()), columns=SUMMARY_COLUMNS)
-        if curves:
-            _add_curves(curves, trial, signals, clock, parts.get("cycles"))
-    if curves and "rmse_mm" in facts:
-        curves.add_value(trial.job, "rmse_mm", trial.task, trial.person, facts["rmse_mm"])
     return parts
 
 
@@ -147,27 +135,3 @@ def _summary(signal: Signal) -> tuple[object, ...]:
         return signal.name, 0, *[np.nan] * 5
     sd = values.std(ddof=1) if len(values) > 1 else np.nan
     return signal.name, len(values), values.mean(), sd, values.min(), values.max(), np.ptp(values)
-
-
-def _add_curves(
-    curves: "Curves",
-    trial: Trial,
-    signals: Mapping[str, Signal],
-    clock: str,
-    steps: pd.DataFrame | None,
-) -> None:
-    """Give the report a trial's mean steps; without those, its signals as they were measured."""
-    who = " ".join(filter(None, (trial.person, trial.side)))
-    if steps is not None:
-        means = {str(name): rows for name, rows in steps.groupby("signal", sort=False)}
-        # A stance phase and a whole step cannot share an axis.
-        phase = trial.settings.get("cycles.phase", "whole")
-        for name in main_signals(means):
-            percent, mean = means[name][["percent", "mean"]].to_numpy(float).T
-            curves.add_step(trial.job, name, trial.task, who, Signal(phase, percent, mean))
-        return
-    for name in main_signals(signals):
-        if len((signal := signals[name]).values) == 1:
-            curves.add_value(trial.job, name, trial.task, who, signal.values[0])
-        else:
-            curves.add_trace(trial.job, clock, trial.task, who, signal)

@@ -14,6 +14,7 @@ JOB_TITLES = {
     "build": "Shape models",
     "fit": "Shape fits",
 }
+LONGEST_NAME = 40
 WORDS = {"good": "No flags", "check": "Check", "failed": "Failed"}
 
 
@@ -22,6 +23,7 @@ class TrialLine:
     """What the report says of a trial. `page` and `steps_page` are paths from the report."""
 
     file: str
+    stem: str
     job: str
     person: str
     side: str
@@ -34,8 +36,9 @@ class TrialLine:
 
     @property
     def name(self) -> str:
-        """Its file, as a link to its own page."""
-        return link(self.file, self.page) if self.page else self.file
+        """Its file, or its stem where that is long, as a link to its own page."""
+        name = self.file if len(self.file) <= LONGEST_NAME else self.stem
+        return link(name, self.page) if self.page else name
 
 
 def study_sections(
@@ -53,7 +56,7 @@ def study_sections(
             (WORDS[line.verdict], line.name, line.reasons) for line in (lines[n] for n in urgent)
         )
         blocks.append(Table("Look at these first", ("Status", "Trial", "Why"), rows))
-    blocks += [Picture(lines[place].file, "image/jpeg", scan) for place, scan in scans.items()]
+    blocks += [Picture(lines[place].stem, "image/jpeg", scan) for place, scan in scans.items()]
     paragraph, *sources = methods
     rows_of_text = ((paragraph,), *((source,) for source in sources))
     blocks.append(Table("What was run, to adapt for a paper", ("Methods",), rows_of_text))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
 from limbscope.core.arrays import Floats
@@ -94,9 +95,9 @@ class Curves:
                 yield _picture(name, axis, chart, self._people[job])
 
 
-def _colour(number: int) -> tuple[float, ...]:
+def _colour(number: int) -> str:
     """Give the ten strong colours first, and then their pale twins."""
-    return tuple(colormaps["tab20"](2 * (number % 10) + number // 10 % 2))
+    return to_hex(colormaps["tab20"](2 * (number % 10) + number // 10 % 2))
 
 
 def _picture(name: str, axis: str, chart: _Chart, people: dict[str, int]) -> Picture:
@@ -143,6 +144,6 @@ def _dots(panel: Axes, values: dict[str, list[tuple[str, float]]], people: dict[
     for place, own in enumerate(values.values()):
         numbers = np.array([people[who] for who, _ in own])
         across = place + 0.6 * ((numbers + 0.5) / len(people) - 0.5)
-        panel.scatter(across, [value for _, value in own], 22, list(map(_colour, numbers)))
+        panel.scatter(across, [value for _, value in own], s=22, c=list(map(_colour, numbers)))
     panel.set_xticks(range(len(values)), [plain(task[:20]) for task in values])
     panel.set_xlim(-0.5, len(values) - 0.5)
