@@ -12,6 +12,10 @@ app = typer.Typer()
 Reviewed = Annotated[
     Path, typer.Argument(metavar="PATH", help="A recording, a folder, a study or a shape model.")
 ]
+Results = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="The folder of results, to show and to keep up."),
+]
 Port = Annotated[
     int, typer.Option("--port", min=0, max=65535, help="The port; 0 takes any free one.")
 ]
@@ -27,7 +31,7 @@ def review(
     mm_per_px: options.MmPerPx = None,
     fps: options.Fps = None,
     sequences: Sequences = False,
-    out: options.Out = options.DEFAULT_OUT,
+    out: Results = None,
     port: Port = 0,
     no_browser: NoBrowser = False,
 ) -> None:
@@ -38,7 +42,13 @@ def review(
     from limbscope.jobs.review_catalogue import find_catalogue
     from limbscope.review.server import ReviewServer
 
-    catalogue = find_catalogue(path, out, sequences=sequences, mm_per_px=mm_per_px, fps=fps)
+    given = {key: value for key, value in {"mm_per_px": mm_per_px, "fps": fps}.items() if value}
+    if path.suffix.lower() == ".toml":
+        from limbscope.jobs.review_study import study_catalogue
+
+        catalogue = study_catalogue(path, out, given)
+    else:
+        catalogue = find_catalogue(path, out or options.DEFAULT_OUT, given, sequences=sequences)
     server = ReviewServer(catalogue, port)
     typer.echo(f"Review {catalogue.title} at {server.address}")
     typer.echo("Each edit is saved at once. Press Ctrl-C here to end.")

@@ -11,6 +11,9 @@ from limbscope.io.text import read_text
 
 Cell = str | int | float | None
 
+#: These files are looked for beside another, and one that is not there does no harm.
+LOOKED_FOR = (".labels.csv", ".events.csv", ".points.csv")
+
 
 class TableEdit:
     """A CSV file that is being changed. `fresh` is its header if it does not exist yet.
@@ -83,7 +86,7 @@ class TableEdit:
         for _, cells in self._rows:
             writer.writerow(cells + [""] * (width - len(cells)) if cells else [])
         whole = self._titles + text.getvalue()
-        if whole == self._fresh:
+        if whole == self._fresh and self.table.path.name.endswith(LOOKED_FOR):
             return None
         return whole.encode("utf-8" if whole.isascii() else "utf-8-sig")
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
@@ -63,6 +65,13 @@ class Analysis(ABC):
     def __init__(self, source: Path, progress: Progress) -> None:
         self._source, self._progress = source, progress
         self._pass_key: Hashable = None
+
+    def take_options(self, given: Mapping[str, Any]) -> None:
+        """Use those of the `given` options that are this job's."""
+        options = {key: given.get(key, old) for key, old in self.options.items()}
+        if "muscles" in options:
+            options["muscles"] = np.unique(options["muscles"]).tolist()
+        self.options = options
 
     @abstractmethod
     def labels(self, inputs: Inputs) -> tuple[Label, ...]:

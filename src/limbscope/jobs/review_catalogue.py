@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from limbscope.core.errors import InputError
-from limbscope.core.picture import Box, SpacingLike
 from limbscope.io.suffixes import DICOM_SUFFIXES, PLUS_SUFFIXES, STILL_SUFFIXES, VIDEO_SUFFIXES
 from limbscope.jobs.output import Destination, Output, distinct_stems
 
@@ -21,7 +21,14 @@ MOST_FILES = 50_000
 class RecordingEntry:
     """A recording, the files that its edits go to, and the place of its results.
 
-    `mm_per_px`, `fps` and `region` are those of an option or a study, which win over `settings`.
+    Attributes
+    ----------
+    given
+        Gives the settings of an option or a study, which win over the `settings` file.
+    job, options, cycles
+        A study's job for it, and the options of that job and of `cycles`.
+    unlike
+        The study's options that the page does not have.
     """
 
     name: str
@@ -31,9 +38,12 @@ class RecordingEntry:
     settings: Path
     output: Output
     stem: str
-    mm_per_px: SpacingLike | None = None
-    fps: float | None = None
-    region: Box | None = None
+    given: Callable[[], Mapping[str, Any]] = dict
+    shared_labels: bool = False
+    job: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    cycles: Mapping[str, Any] = field(default_factory=dict)
+    unlike: tuple[str, ...] = ()
 
     def destination(self, kind: str) -> Destination:
         """Say where the command line puts its result of this kind."""
@@ -61,19 +71,17 @@ class Catalogue:
 
 
 def find_catalogue(
-    path: Path,
-    out: Path,
-    *,
-    sequences: bool = False,
-    mm_per_px: SpacingLike | None = None,
-    fps: float | None = None,
+    path: Path, out: Path, given: Mapping[str, Any], *, sequences: bool = False
 ) -> Catalogue:
-    """List a recording, a folder, a study or a shape model. No picture is read.
+    """List a recording, a folder or a shape model. No picture is read.
 
-    With `sequences`, a folder of pictures is one recording and not many stills.
+    `given` are settings for every recording. With `sequences`, a folder of pictures is one
+    recording and not many stills.
     """
     if not path.exists() or path.suffix.lower() == ".npz":
-        return _of_model(path, out)
+        if not (model := named_model(path, out)):
+            raise InputError(f"{path}: there is no such file or folder. Check the path.")
+        return Catalogue(title=model.name, root=model.points.parent, models=(model,))
     path = Path(os.path.abspath(path))  # noqa: PTH100 - links keep the name that users see
     if path.is_file() or _is_sequence(path, sequences):
         root, found, files = path.parent, [path], []
@@ -81,10 +89,10 @@ def find_catalogue(
         root, files = path, list(walk_folder(path, path.resolve(), sequences))
         found = [file for file in files if is_recording(file)]
     entries = [
-        _entry(file, root, Output(out, report=False), stem)
+        recording_entry(file, file.relative_to(root).as_posix(), Output(out, report=False), stem)
         for file, stem in zip(found, distinct_stems(found), strict=True)
     ]
-    models = [_model(file, root) for file in files if file.name.lower().endswith("model.npz")]
+    models = [model_entry(file, root) for file in files if file.name.lower().endswith("model.npz")]
     if not entries and not models:
         raise InputError(
             f"{path}: this folder holds no recording and no model.npz. Give the folder of your "
@@ -93,7 +101,7 @@ def find_catalogue(
     return Catalogue(
         title=path.name,
         root=root,
-        recordings=tuple(replace(entry, mm_per_px=mm_per_px, fps=fps) for entry in entries),
+        recordings=tuple(replace(entry, given=lambda: given) for entry in entries),
         models=tuple(models),
         files=tuple(sorted(set(files) - set(found))),
     )
@@ -108,27 +116,28 @@ def require_inside(path: Path, root: Path) -> None:
         )
 
 
-def _of_model(path: Path, out: Path) -> Catalogue:
+def named_model(path: Path, out: Path) -> ModelEntry | None:
+    """Find a model's file, or one that ships by its name, whose landmarks then go to `out`."""
     from limbscope.io.shape_models import SHIPPED
 
-    if path.exists():
-        model = _model(path.absolute(), path.absolute().parent)
-    elif len(path.parts) == 1 and (shipped := SHIPPED / f"{path}.npz").is_file():
-        model = ModelEntry(name=str(path), path=shipped, points=out / f"{path}.points.csv")
-    else:
-        raise InputError(f"{path}: there is no such file or folder. Check the path.")
-    return Catalogue(title=model.name, root=model.points.parent, models=(model,))
+    if path.is_file():
+        return model_entry(path.absolute(), path.absolute().parent)
+    if len(path.parts) == 1 and (shipped := SHIPPED / f"{path}.npz").is_file():
+        return ModelEntry(name=str(path), path=shipped, points=out / f"{path}.points.csv")
+    return None
 
 
-def _model(file: Path, root: Path) -> ModelEntry:
+def model_entry(file: Path, root: Path) -> ModelEntry:
+    """Describe a model, by its path from `root`."""
     name = file.relative_to(root).as_posix()
     return ModelEntry(name=name, path=file, points=file.with_suffix(".points.csv"))
 
 
-def _entry(path: Path, root: Path, output: Output, stem: str) -> RecordingEntry:
+def recording_entry(path: Path, name: str, output: Output, stem: str) -> RecordingEntry:
+    """Describe a recording whose labels, events and settings lie beside it."""
     labels, events, settings = _sidecars(path)
     return RecordingEntry(
-        name=path.relative_to(root).as_posix(),
+        name=name,
         path=path,
         labels=labels,
         events=events,

@@ -5,8 +5,10 @@ Every edit starts from the files, so none undoes that of another tab or another 
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from limbscope.core.errors import InputError, naming
 from limbscope.core.labels import Label, check_labels
@@ -14,6 +16,7 @@ from limbscope.io import edits
 from limbscope.io.history import History
 from limbscope.io.pictures.source import Source
 from limbscope.io.recordings import SQUARE_TOLERANCE, open_recording
+from limbscope.io.settings import RecordingSettings
 from limbscope.jobs.inputs import Inputs, gather
 from limbscope.jobs.review_catalogue import RecordingEntry, require_inside
 from limbscope.stats.steps import Kind
@@ -22,6 +25,9 @@ Point = tuple[float, float]
 
 #: Over a shorter span, a click that is one pixel off changes every length by more than 5%.
 SHORTEST_SCALE_PX = 20
+SETTINGS = tuple(setting.name for setting in fields(RecordingSettings))
+#: With these options of `cycles`, events are not on the recording's own clock.
+ALIGNING = frozenset({"force", "force_threshold", "trigger", "offset_s"})
 
 
 def file_states(*paths: Path) -> tuple[tuple[int, int] | None, ...]:
@@ -48,6 +54,8 @@ class RecordingFiles:
         self._root, self._revision = root, 0
         self._paths = entry.labels, entry.events, entry.settings
         self.recording = open_recording(entry.path)
+        self._given: Mapping[str, Any] = {}
+        self._given_for: object = None
         self._read()
 
     def current(self) -> Annotations:
@@ -76,29 +84,34 @@ class RecordingFiles:
 
     def edit_event(self, kind: Kind, frame: int, *, present: bool) -> None:
         """Mark a step's start, middle or end on a frame, or take the mark away."""
-        inputs, path = self.current().inputs, self.entry.events
-        info = inputs.recording.info
+        now, path = self.current(), self.entry.events
+        info = now.inputs.recording.info
+        if now.events_problem:
+            raise InputError(now.events_problem)
         if present and not 0 <= frame < info.n_frames:
             raise InputError(f"frame {frame} is outside the recording. Choose another.")
         with naming(path):
-            side = inputs.settings.side
+            side = now.inputs.settings.side
             contents = edits.edited_events(path, info, side, kind, frame, present=present)
         self.history.save(path, contents, self._read, f"the step's {kind}", frame)
 
     def edit_settings(self, changes: Mapping[str, object]) -> None:
         """Set keys of the settings file; None deletes one."""
-        self.current()
-        for key in changes.keys() & {"mm_per_px", "fps", "region"}:
-            if getattr(self.entry, key) is not None:
+
+        def accept() -> None:
+            self._read()
+            if overruled := [key for key in changes if key in self._given]:
                 raise InputError(
-                    f"{key} is given by an option or by the study, which wins over the settings "
-                    "file. Change it there."
+                    f"{overruled[0]} is given by an option or by the study's sheet, which wins "
+                    "over the settings file. Change it there."
                 )
+
+        self.current()
         contents = edits.edited_settings(self.entry.settings, changes)
-        self.history.save(self.entry.settings, contents, self._read, ", ".join(changes))
+        self.history.save(self.entry.settings, contents, accept, ", ".join(changes))
 
     def set_scale(self, first: Point, second: Point, length_mm: float) -> None:
-        """Set the pixel size from two points that are `length_mm` apart. Pixels keep their shape."""
+        """Set the pixel size from two points `length_mm` apart. Pixels keep their shape."""
         self.current()
         aspect = self.pixel_aspect
         heights = math.hypot((second[0] - first[0]) * aspect, second[1] - first[1])
@@ -121,16 +134,24 @@ class RecordingFiles:
         entry, states = self.entry, file_states(*self._paths)
         for path in self._paths:
             require_inside(path, self._root)
-        inputs = gather(
+        if self._given_for != (settings_state := file_states(entry.settings)):
+            self._given, self._given_for = entry.given(), settings_state
+        given = {name: self._given[name] for name in SETTINGS if name in self._given}
+        gathered = partial(
+            gather,
             self.recording,
             labels=entry.labels if entry.labels.exists() else (),
-            mm_per_px=entry.mm_per_px,
-            fps=entry.fps,
-            region=entry.region,
             labels_needed=False,
+            **{key: given.get(key) for key in ("mm_per_px", "fps", "region")},
         )
+        # A shared file must say whose its labels are, but only once it has any.
+        if (inputs := gathered()).labels and entry.shared_labels:
+            inputs = gathered(shared_labels=True)
+        inputs = replace(inputs, settings=replace(inputs.settings, **given))
         marks, problem, info = [], "", inputs.recording.info
-        if entry.events.exists():
+        if entry.cycles.keys() & ALIGNING or entry.events.suffix.lower() == ".c3d":
+            problem = "The study takes this trial's steps from another instrument: see its report."
+        elif entry.events.exists():
             try:
                 with naming(entry.events):
                     own = edits.read_own_events(entry.events, info)

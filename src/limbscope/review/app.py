@@ -26,7 +26,9 @@ MEDIA_TYPES = {
 
 def make_app(workspace: Workspace) -> FastAPI:
     """Make the application. It must be served behind a `Guard`."""
-    app, catalogue = FastAPI(openapi_url=None), workspace.catalogue
+    # Paths hold the token, so no request is ever reported to a tracing service.
+    app = FastAPI(openapi_url=None, telemetry={"auto_configure": False, "exclude": lambda _: True})
+    catalogue = workspace.catalogue
     app.include_router(recording_routes(workspace))
     app.include_router(model_routes(workspace))
     for kind in (InputError, OSError, StoppedError, RequestValidationError):
@@ -78,7 +80,8 @@ def make_app(workspace: Workspace) -> FastAPI:
 def _in_words(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 422)
+        name = ".".join(map(str, first["loc"][1:]))
+        return JSONResponse({"detail": f"{name}: {first['msg']}."}, 422)
     if isinstance(error, StoppedError):
         return JSONResponse({"detail": "Stopped."}, 409)
     advice = ". Check the file's permissions and the disk's free space." * isinstance(

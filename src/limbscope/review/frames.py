@@ -1,6 +1,7 @@
 """Single frames, quickly: the next from a decoder that is kept open, and any from a preview."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -23,7 +24,8 @@ LOOK_BACK_FRAMES = 12
 WORTH_PREVIEW_PIXELS = 40_000_000
 #: At this quality, speckle looks the same. The temporary file stops growing at the given size.
 PREVIEW_QUALITY, PREVIEW_BYTES = 92, 2 << 30
-PAUSE_S = 0.2
+#: The copying rests this long after a frame that the user waited for.
+PAUSE_S = 0.3
 
 
 class FrameStore:
@@ -40,7 +42,7 @@ class FrameStore:
         self._following: Iterator[Grey] = iter(())
         self._next = -READ_ON_FRAMES - 1
         self._preview, self._ends = TemporaryFile(), [0]  # noqa: SIM115 - closed by `close`
-        self._closed = threading.Event()
+        self._closed, self._decoded_at = threading.Event(), time.monotonic()
         info = recording.info
         long = info.n_frames * info.width * info.height > WORTH_PREVIEW_PIXELS
         self._copier = threading.Thread(target=self._copy, daemon=True)
@@ -62,6 +64,7 @@ class FrameStore:
                 return self._preview.read(self._ends[number + 1] - self._ends[number]), "image/jpeg"
         with self._lock:
             grey = self._decoded(number)
+            self._decoded_at = time.monotonic()
         # BMP loses nothing and takes no time to pack, and loopback is fast.
         return cv2.imencode(".bmp", grey)[1].tobytes(), "image/bmp"
 
@@ -88,11 +91,15 @@ class FrameStore:
         self._cache.move_to_end(number)
         return self._cache[number]
 
+    def _in_the_way(self) -> bool:
+        decoding = self._lock.locked() or time.monotonic() - self._decoded_at < PAUSE_S
+        return decoding or not self._idle()
+
     def _copy(self) -> None:
         # Past a damaged frame or a full disk, frames are decoded as they are asked for.
         with suppress(InputError, OSError):
             for grey in self._recording.frames():
-                while not (self._idle() or self._closed.is_set()):
+                while self._in_the_way() and not self._closed.is_set():
                     self._closed.wait(PAUSE_S)
                 if self._closed.is_set() or self._ends[-1] > PREVIEW_BYTES:
                     return

@@ -95,6 +95,7 @@ def session_state(session: Session, known: str) -> Json:
 def _annotations(session: Session, now: Annotations) -> Json:
     info, settings, entry = now.inputs.recording.info, now.inputs.settings, session.entry
     return {
+        "job": entry.job,
         "frames": info.n_frames,
         "width": info.width,
         "height": info.height,

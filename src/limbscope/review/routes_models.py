@@ -43,7 +43,7 @@ def model_routes(workspace: Workspace) -> APIRouter:
     @routes.get("")
     def model(number: int) -> Response:
         with lock:
-            targets = [bone.relative_to(root).as_posix() for bone in bones()]
+            targets = [bone.as_posix().removeprefix(f"{root.as_posix()}/") for bone in bones()]
             return JSONResponse(payloads.model(workspace.model(number)) | {"targets": targets})
 
     @routes.get("/landmarks")

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import JSONResponse
@@ -22,7 +22,10 @@ Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^\P{Cc}+$"),
 ]
+#: During long work, the page hears how far it is this often, and at once when it ends.
+PROGRESS_EVERY_S = 0.25
 Muscle = Annotated[int, Field(ge=1, le=3)]
+Setting = bool | int | float | str | list[int | float] | list[list[float]] | None
 
 
 class Message(BaseModel):
@@ -77,7 +80,7 @@ class Options(Message):
     """The options of `muscle` and of `landmark track`."""
 
     method: Literal["auto", "distortion", "tracking", "detection"] | None = None
-    muscles: Annotated[set[Muscle], Field(min_length=1)] | None = None
+    muscles: Annotated[list[Muscle], Field(min_length=1)] | None = None
     target: Literal["auto", "bone", "tissue"] | None = None
 
 
@@ -92,7 +95,9 @@ def recording_routes(workspace: Workspace) -> APIRouter:
         return Response(content, media_type=media_type)
 
     @routes.get("/state")
-    def state(session: Open, known: str = "") -> Response:
+    def state(session: Open, known: str = "", patient: bool = False) -> Response:
+        if patient:
+            session.worker.wait(PROGRESS_EVERY_S)
         return JSONResponse(payloads.session_state(session, known))
 
     @routes.get("/results/{job}")
@@ -101,11 +106,11 @@ def recording_routes(workspace: Workspace) -> APIRouter:
 
     @routes.get("/steps/{job}")
     def steps(session: Open, job: Job) -> Response:
-        shown, inputs = session.slots[job].shown, session.current().inputs
+        shown, now = session.slots[job].shown, session.current()
         try:
             if shown is None:
                 raise InputError("There is no result to average yet.")
-            return JSONResponse(payloads.mean_step(mean_step(shown.columns, session.entry, inputs)))
+            return JSONResponse(payloads.mean_step(mean_step(shown.columns, session.entry, now)))
         except InputError as error:
             # Too few steps is the usual state while they are being marked, and no failure.
             return JSONResponse({"problem": str(error).removeprefix("table: ")})
@@ -125,7 +130,7 @@ def recording_routes(workspace: Workspace) -> APIRouter:
         session.edit(lambda files: files.set_scale(edit.first, edit.second, edit.length_mm))
 
     @routes.post("/settings")
-    def settings(session: Open, changes: dict[str, Any]) -> None:
+    def settings(session: Open, changes: dict[str, Setting]) -> None:
         session.edit(lambda files: files.edit_settings(changes))
 
     @routes.post("/history/{way}")
@@ -134,8 +139,7 @@ def recording_routes(workspace: Workspace) -> APIRouter:
 
     @routes.post("/run/{job}")
     def run(session: Open, job: Job, options: Options) -> None:
-        muscles = {"muscles": sorted(options.muscles)} if options.muscles else {}
-        session.run(job, options.model_dump(exclude_none=True) | muscles)
+        session.run(job, options.model_dump(exclude_none=True))
 
     @routes.post("/stop")
     def stop(session: Open) -> None:

@@ -18,7 +18,7 @@ from limbscope.jobs.review_analyses import ANALYSES, Analysis, Shown
 from limbscope.jobs.review_catalogue import RecordingEntry
 from limbscope.jobs.review_exports import Export, export
 from limbscope.jobs.review_files import Annotations, RecordingFiles
-from limbscope.jobs.review_saved import JOBS, Job, find_saved
+from limbscope.jobs.review_saved import JOBS, Job, Saved, find_saved
 from limbscope.review.frames import FrameStore
 from limbscope.review.worker import StoppedError, Worker
 
@@ -27,8 +27,12 @@ T = TypeVar("T")
 DOING = {"muscle": "Measuring", "landmark": "Tracking"}
 #: A recording that no page has asked about for this long is not being looked at.
 WATCHED_S = 5.0
+#: A result is written this long after it is worked out, so that it reaches the page first.
+SAVE_AFTER_S = 0.3
 #: Numbers each result that is shown, so that a page can tell when to fetch it again.
 _STAMPS = itertools.count(1)
+#: Two recordings may share a file, so only one edit is made at a time.
+_EDITING = threading.Lock()
 
 
 @dataclass
@@ -64,7 +68,7 @@ class Session:
         self.worker, self._lock = Worker(), threading.RLock()
         self.slots = {job: Slot(ANALYSES[job](entry.path, self.worker.progress)) for job in JOBS}
         self.opened, self.watched_at = next(_STAMPS), time.monotonic()
-        self._changes = 0
+        self._changes, self._changed = 0, threading.Condition(self._lock)
         self.frames = FrameStore(self.files.recording, self._is_idle)
         # Reading a long table must not hold up the first picture.
         self.worker.submit("", self._load_saved)
@@ -76,11 +80,10 @@ class Session:
 
     def edit(self, change: Callable[[RecordingFiles], T]) -> T:
         """Save an edit, and start on each result that it affects."""
-        with self._lock:
+        with self._lock, _EDITING:
             before = self.files.current().inputs
             answer = change(self.files)
             after = self.files.current().inputs
-            self._changes += 1
             for job, slot in self.slots.items():
                 key, labels = slot.analysis.key, slot.analysis.labels
                 clicked = labels(before) != labels(after)
@@ -92,9 +95,7 @@ class Session:
     def run(self, job: Job, options: Mapping[str, Any]) -> None:
         """Start a job, with these options from now on."""
         with self._lock:
-            analysis = self.slots[job].analysis
-            analysis.options = {key: options.get(key, old) for key, old in analysis.options.items()}
-            self._changes += 1
+            self.slots[job].analysis.take_options(options)
             self.worker.submit(DOING[job], partial(self._bring_up_to_date, job, afresh=True))
             self._save_soon()
 
@@ -102,17 +103,17 @@ class Session:
         """Start making a file to download, from the labels and settings of that moment."""
 
         def make() -> Path:
-            inputs, slot = self._bring_up_to_date(job, afresh=True), self.slots[job]
+            now, slot = self._bring_up_to_date(job, afresh=True), self.slots[job]
             if slot.error or not (slot.shown and slot.shown.write):
                 raise InputError(slot.error or "There is no result yet.")
             write, progress = slot.shown.write, self.worker.progress
-            return export(what, job, write, self.entry, inputs, folder, progress)
+            return export(what, job, write, self.entry, now, folder, progress)
 
         return self.worker.submit("Preparing the download", make)
 
     def close(self) -> None:
         """End long work, save what results there are, and delete temporary files."""
-        unsaved = self.worker.status is not None and self._changes
+        unsaved = self.worker.status is not None
         self.worker.stop()
         if unsaved:
             self._save_soon()
@@ -127,23 +128,30 @@ class Session:
     def _load_saved(self) -> None:
         inputs = self.current().inputs
         for job, slot in self.slots.items():
-            if not (saved := find_saved(self.entry, job)):
+            saved, own = find_saved(self.entry, job), job == self.entry.job
+            slot.unlike = self._unlike(job, saved, inputs)
+            if saved:
+                slot.analysis.take_options(saved.settings)
+            key = slot.analysis.key(inputs) if saved and saved.fresh else None
+            if own:
+                slot.analysis.take_options(self.entry.options)
+            if not saved:
                 continue
-            options = slot.analysis.options
-            slot.analysis.options = {key: saved.settings.get(key, options[key]) for key in options}
-            slot.unlike = tuple(saved.unlike(self.entry, inputs))
             slot.saved_scale = saved.settings.get("mm_per_px")
-            key = slot.analysis.key(inputs) if saved.fresh else None
             with suppress(InputError):
                 about = saved.settings.get("points", {})
                 slot.show(Shown(columns=saved.columns(), key=key, about=about))
 
-    def _bring_up_to_date(self, job: Job, *, afresh: bool = False) -> Inputs:
-        """Give the inputs that the result is now of. `afresh` replaces one that was only read."""
-        inputs, slot = self.current().inputs, self.slots[job]
-        slot.error = ""
+    def _unlike(self, job: Job, saved: Saved | None, inputs: Inputs) -> tuple[str, ...]:
+        by_study = self.entry.unlike if job == self.entry.job else ()
+        return by_study or tuple(saved.unlike(self.entry, inputs) if saved else ())
+
+    def _bring_up_to_date(self, job: Job, *, afresh: bool = False) -> Annotations:
+        """Give the files that the result is now of. `afresh` replaces one that was only read."""
+        now, slot = self.current(), self.slots[job]
+        inputs, slot.error = now.inputs, ""
         if slot.is_current(inputs) and slot.shown and (slot.shown.write or not afresh):
-            return inputs
+            return now
         try:
             nothing = job == "landmark" and not afresh and not slot.analysis.labels(inputs)
             slot.show(None if nothing else slot.analysis.run(inputs))
@@ -154,26 +162,35 @@ class Session:
         except Exception as error:
             logging.getLogger(__name__).exception("%s: the %s job failed.", self.entry.path, job)
             slot.error = f"This is a fault in limbscope: {error!r}. Your edits are saved."
-        return inputs
+        return now
 
     def _save_soon(self) -> None:
-        self.worker.submit("", partial(self._save, self._changes))
+        with self._changed:
+            self._changes += 1
+            self._changed.notify_all()
+            self.worker.submit("", partial(self._save, self._changes))
 
     def _save(self, changes: int) -> None:
         """Put the results where the command line would, unless a later edit will do so."""
+        with self._changed:
+            if self._changed.wait_for(lambda: changes != self._changes, SAVE_AFTER_S):
+                return
         for job, slot in self.slots.items():
-            # The record takes the files' checksums, so no edit may come between.
-            with self._lock:
-                inputs, shown = self.files.current().inputs, slot.shown
-                if changes != self._changes or not (shown and shown.write):
-                    continue
-                saved, destination = find_saved(self.entry, job), self.entry.destination(job)
-                slot.unlike = tuple(saved.unlike(self.entry, inputs)) if saved else ()
-                if slot.unlike or not slot.is_current(inputs):
-                    continue
-                try:
-                    destination.claim(self.entry.path, f"{job}.csv")
-                    shown.write(inputs, destination, self.worker.progress, False)
-                    slot.save_error = ""
-                except (InputError, OSError) as error:
-                    slot.save_error = str(error)
+            now, shown = self.current(), slot.shown
+            if not (shown and shown.write and slot.is_current(now.inputs)):
+                continue
+            slot.unlike = self._unlike(job, find_saved(self.entry, job), now.inputs)
+            if slot.unlike:
+                continue
+            destination = self.entry.destination(job)
+            try:
+                destination.claim(self.entry.path, f"{job}.csv")
+                shown.write(now.inputs, destination, self.worker.progress, False)
+                slot.save_error = ""
+            except (InputError, OSError) as error:
+                slot.save_error = str(error)
+                continue
+            if not slot.is_current(self.current().inputs):
+                # An edit came meanwhile, so the record may vouch for labels that were not used.
+                destination.path(f"{job}.csv").unlink()
+                destination.record.unlink()

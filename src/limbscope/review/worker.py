@@ -16,7 +16,7 @@ class Worker:
     """Runs tasks in order. They must report through `progress`, where they can be stopped."""
 
     def __init__(self) -> None:
-        self._pool, self._lock = ThreadPoolExecutor(1), threading.Lock()
+        self._pool, self._ended = ThreadPoolExecutor(1), threading.Condition()
         self._pending = self._stops = self._stops_when_asked = 0
         self._status: dict[str, object] = {}
 
@@ -27,7 +27,7 @@ class Worker:
 
     def submit(self, title: str, task: Callable[[], T]) -> Future[T]:
         """Queue a task. An empty `title` is for one that is too short to show."""
-        with self._lock:
+        with self._ended:
             if not self._pending:
                 self._status = {"title": title}
             self._pending += 1
@@ -38,6 +38,12 @@ class Worker:
         if self._stops != self._stops_when_asked:
             raise StoppedError
         self._status = self._status | {"stage": stage, "done": done, "total": total}
+
+    def wait(self, longest_s: float) -> None:
+        """Wait for the running task to end, if it is one that is shown."""
+        with self._ended:
+            if (self.status or {}).get("title"):
+                self._ended.wait(longest_s)
 
     def stop(self) -> None:
         """End the running task at its next report, and drop those that wait."""
@@ -53,5 +59,6 @@ class Worker:
             self.progress("", 0, 0)
             return task()
         finally:
-            with self._lock:
+            with self._ended:
                 self._pending -= 1
+                self._ended.notify_all()

@@ -83,17 +83,12 @@ export const section = (title, ...children) => h("section", null, title && h("h2
 export const hint = (...children) => h("p.hint", null, children);
 export const notice = (tone, text, ...more) => h(`div.notice.${tone}`, null, h("span", null, text), more);
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-export const fixed = (value, digits) => (Number.isFinite(value) ? value.toFixed(digits).replace("-", "−") : "–");
+export const fixed = (value, digits) => (Number.isFinite(value) ? value.toFixed(digits).replace(/^-(?=[0.]+$)/, "").replace("-", "−") : "–");
 
 /** Large numbers side by side, from `[title, text, unit]`. */
 export function readings(rows) {
-  const cell = ([title, text, unit]) => h("div", null, title, h("b", null, text, h("small", null, ` ${unit}`)));
+  const cell = ([title, text, unit]) => h("div", null, title, h("b", null, text, h("small", null, unit === "°" ? unit : ` ${unit}`)));
   return h("div.readings", null, rows.map(cell));
-}
-
-export function tabs(titles, chosen, onchoose) {
-  const tab = ([name, title]) => button(title, () => onchoose(name), { role: "tab", "aria-selected": name === chosen });
-  return Object.entries(titles).map(tab);
 }
 
 export function toast(text, tone = "") {

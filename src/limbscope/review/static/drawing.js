@@ -59,15 +59,17 @@ export function marker(pen, kind, at, size, colour = COLOURS[kind]) {
   pen.fillRect(at[0] - 1, at[1] - 1, 2, 2);
 }
 
-export function caption(pen, text, [x, y], colour, textAlign = "left") {
-  Object.assign(pen, { textAlign, strokeStyle: "#000000c0", lineWidth: 3, fillStyle: colour });
-  pen.strokeText(text, x, y);
-  pen.fillText(text, x, y);
+export function caption(pen, text, [x, y], colour) {
+  pen.fillStyle = "#0e1217d0";
+  pen.beginPath();
+  pen.roundRect(x, y - 9, pen.measureText(text).width + 10, 18, 4);
+  pen.fill();
+  words(pen, text, x + 5, y + 1, { colour });
 }
 
-export function words(pen, text, x, y, { colour = COLOURS.muted, align = "left", most } = {}) {
+export function words(pen, text, x, y, { colour = COLOURS.muted, align = "left" } = {}) {
   Object.assign(pen, { fillStyle: colour, textAlign: align, textBaseline: "middle" });
-  pen.fillText(text, x, y, most);
+  pen.fillText(text, x, y);
 }
 
 /** Round values from `low` to `high`, about `wanted` of them, each with its text. */

@@ -5,7 +5,7 @@ import { isMusclePoint } from "./recording.js";
 export const LINES = { superficial: "Superficial", deep: "Deep", fascicle: "Fascicle" };
 const TRAIL_FRAMES = 20;
 /** Handles keep this share of a line's visible length from its ends, so that two never coincide. */
-const HANDLE_INSET = 0.08;
+const HANDLE_INSET = { superficial: 0.06, deep: 0.06, fascicle: 0.2 };
 
 export const finite = (point) => Number.isFinite(point[0] + point[1]);
 const between = ([a, b], share) => a.map((value, axis) => value + share * (b[axis] - value));
@@ -64,7 +64,8 @@ function measuredLine({ columns, edges, flags }, name, side, frame, files) {
     path = Array.from({ length: size / 2 }, (_, i) => [flat[2 * i], flat[2 * i + 1]]);
   }
   const seen = clipped(ends, box);
-  return { path, handles: seen ? [between(seen, HANDLE_INSET), between(seen, 1 - HANDLE_INSET)] : [] };
+  const inset = HANDLE_INSET[name];
+  return { path, handles: seen ? [between(seen, inset), between(seen, 1 - inset)] : [] };
 }
 
 /** Each figure has `name`, `kind`, one handle unless it cannot be seen, its `trail` and `labels`. */

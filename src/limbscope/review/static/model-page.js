@@ -1,10 +1,11 @@
 // The page of a shape model: its modes, its landmarks, and its fit to a bone.
 
 import { complain, download, get, post, save } from "./api.js";
-import { button, count, field, fill, fixed, h, hint, icon, iconButton, notice, readings, section, select, tabs } from "./dom.js";
+import { button, count, field, fill, fixed, h, hint, icon, iconButton, notice, readings, section, select } from "./dom.js";
 import { COLOURS } from "./drawing.js";
 import { Header } from "./header.js";
-import { colouring, dots, loadPlotly, Scene, surface } from "./scene.js";
+import { colouring, dots, loadPlotly, normalOf, Scene, surface } from "./scene.js";
+import { SidePanel } from "./side-panel.js";
 
 const TABS = { modes: "Modes", landmarks: "Landmarks", fit: "Fit" };
 const SIDES = [["", "From its name"], ["left", "Left"], ["right", "Right"]];
@@ -39,12 +40,12 @@ export class ModelPage {
       download: () => download(`${this.address}/export`, this.fit.asked),
     };
     this.header = new Header(name, this.actions);
-    [this.tabs, this.panel] = [h("div.tabs", { role: "tablist" }), h("div.panel", { role: "tabpanel" })];
+    this.side = new SidePanel(TABS, (tab) => this.#set({ tab, placing: null }));
     this.prompt = h("div.float.prompt");
     const reset = h("div.float.zoom", null, iconButton("fit", "Reset the view (0)", this.actions.zoomToFit));
     const advice = h("div.float.legend", null, "Drag to turn  ·  wheel to zoom  ·  right-drag to pan");
     const viewer = h("div.viewer", null, this.scene.element, reset, advice, this.prompt);
-    fill(root, this.header.element, h("div.stage", null, viewer), h("aside", null, this.tabs, this.panel));
+    fill(root, this.header.element, h("div.stage", null, viewer), this.side.element);
     this.timer = setInterval(() => this.#refresh().catch(() => {}), POLL_MS);
     this.#set({});
   }
@@ -59,9 +60,8 @@ export class ModelPage {
     const { model, placing, fitting } = this;
     const facts = [model.name, count(model.bones, "bone"), count(model.shares.length, "mode"), model.side, AXES[model.axes]];
     this.header.show({ ...this.marks, facts, downloadable: this.fit });
-    fill(this.tabs, tabs(TABS, this.tab, (tab) => this.#set({ tab, placing: null })));
     const panels = { modes: () => this.#modesPanel(), landmarks: () => this.#landmarksPanel(), fit: () => this.#fitPanel() };
-    fill(this.panel, panels[this.tab]());
+    this.side.show(this.tab, panels[this.tab]);
     const cancel = (action) => button(fitting ? "Stop" : "Cancel", action, { style: "small" });
     if (fitting) fill(this.prompt, "Fitting…", cancel(() => this.#set({ fitting: null })));
     else fill(this.prompt, placing && [`Click on the bone to place ${placing}`, cancel(this.actions.cancel)]);
@@ -100,6 +100,7 @@ export class ModelPage {
       name,
       at: offset.map((mm, axis) => corners.reduce((sum, corner, i) => sum + weights[i] * vertices[3 * corner + axis], mm)),
       colour: placed ? COLOURS.label : COLOURS.tracked,
+      normal: normalOf(vertices, corners),
       symbol: placed ? "diamond" : "circle",
     }));
     const traces = [surface({ vertices, faces: mean.faces })];
@@ -110,7 +111,7 @@ export class ModelPage {
     const { fit, view } = this;
     const titles = { error: "Distance from the target (mm)", sd: "Uncertainty, SD (mm)" };
     const traces = [surface(fit.mesh, fit[view.colour] ? colouring(fit[view.colour], titles[view.colour]) : {})];
-    if (view.target && fit.target?.faces.length) traces.push(surface(fit.target, { color: "#ffffff", opacity: 0.25, hoverinfo: "skip" }));
+    if (view.target && fit.target?.faces.length) traces.push(surface(fit.target, { color: "#8fb4dd", opacity: 0.3, hoverinfo: "skip" }));
     else if (view.target && fit.target) traces.push(dots(fit.target.vertices, { size: 1.5, color: COLOURS.guide }));
     const points = view.target ? fit.points.map((point) => ({ ...point, colour: COLOURS.label, symbol: "diamond" })) : [];
     const around = [...fit.mesh.vertices, ...fit.points.flatMap(({ at }) => at)];
@@ -154,6 +155,7 @@ export class ModelPage {
     const name = h("input.grow", { placeholder: "Name of a landmark", maxLength: 200, required: true, "aria-label": "New landmark's name" });
     const onsubmit = (event) => {
       event.preventDefault();
+      name.blur();
       this.#set({ placing: name.value.trim() || null });
     };
     const { landmarks } = this.marks;
@@ -177,7 +179,7 @@ export class ModelPage {
       (fit) => ({ fit: { ...fit, asked }, view: { ...this.view, colour: fit.error ? this.view.colour : "sd" } }),
       (error) => ({ fit: null, problem: error.message }),
     );
-    if (this.fitting === asked && this.panel.isConnected) this.#set({ ...outcome, fitting: null });
+    if (this.fitting === asked && this.side.element.isConnected) this.#set({ ...outcome, fitting: null });
   }
 
   async #upload(file) {
@@ -202,12 +204,12 @@ export class ModelPage {
         file,
         !fit && hint("A mesh, a part of one, a label map, landmarks or a static marker trial."),
         field("Side", select(SIDES, asked.side ?? "", (side) => this.#fitTo({ side: side || null }))),
-        field("Follow the surface", box(asked.refine, (refine) => this.#fitTo({ refine }))),
+        field("Refine to surface", box(asked.refine, (refine) => this.#fitTo({ refine }))),
         this.problem && notice("bad", this.problem),
       ),
       fit && [
         section(
-          fit.name,
+          "Result",
           readings([["RMSE", fixed(fit.rmse, 2), "mm"], ["SD", fixed(rms(fit.sd), 2), "mm"], ["Side", fit.side ?? "–", ""]]),
           fit.flag && notice("warn", `Flagged: ${fit.flag.replaceAll("+", ", ")}`),
           fit.notes.map((text) => hint(text)),

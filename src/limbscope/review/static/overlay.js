@@ -138,7 +138,7 @@ export class Overlay {
     } else if (handles.length) {
       line(pen, place(figure.trail), `${COLOURS.tracked}b0`, { width: 1 });
       marker(pen, kind, handles[0], chosen ? 9 : 6);
-      caption(pen, name, [handles[0][0] + 14, handles[0][1] - 10], colour);
+      caption(pen, name, [handles[0][0] + 12, handles[0][1] - 18], colour);
     }
   }
 
@@ -155,8 +155,8 @@ export class Overlay {
     const screenPerMm = screenPerPixel / this.files.spacing[0];
     const [mm, text] = ticks(0, 1000 / screenPerMm, 16)[1];
     const right = 16 + mm * screenPerMm;
-    line(pen, [[16, 28], [16, 33], [right, 33], [right, 28]], COLOURS.guide, { width: 1.5 });
-    caption(pen, `${text} mm`, [(16 + right) / 2, 24], COLOURS.guide, "center");
+    line(pen, [[16, 19], [16, 24], [right, 24], [right, 19]], COLOURS.guide, { width: 1.5 });
+    caption(pen, `${text} mm`, [right + 6, 22], COLOURS.guide);
   }
 
   #hit(at) {

@@ -7,7 +7,7 @@ import { pickScale } from "./panel-scan.js";
 import { isMusclePoint } from "./recording.js";
 
 const METHODS = [["auto", "Automatic"], ["distortion", "Distortion"], ["tracking", "Tracking"], ["detection", "Detection"]];
-const MUSCLES = [["1", "The uppermost"], ["2", "The second"], ["1,2", "The upper two"], ["3", "The third"], ["1,2,3", "The upper three"]];
+const MUSCLES = [["1", "Uppermost"], ["2", "Second"], ["1,2", "Upper two"], ["3", "Third"]];
 const TARGETS = [["auto", "Automatic"], ["bone", "Bone"], ["tissue", "Tissue"]];
 
 /** The button that starts a job, when it is needed, and all that is wrong with its result. */
@@ -16,7 +16,7 @@ function standing(page, job, verb, ready) {
   const { stamp, current, error, saveError, unlike, savedScale } = recording.state.jobs[job];
   const busy = Boolean(recording.state.work?.title);
   const keepScale = () => recording.edit("settings", { mm_per_px: savedScale });
-  const foreign = `The result in the results folder was made with ${unlike.join(", ")}, which this page does not use. Corrections here will not replace it.`;
+  const foreign = `The result in the results folder goes by ${unlike.join(", ")}, which this page does not use. Your labels are saved, but what is worked out here will not replace it.`;
   return [
     error && notice("bad", error),
     saveError && notice("bad", `Your edits are saved, but the result's table is not: ${saveError}`),
@@ -31,13 +31,13 @@ function standing(page, job, verb, ready) {
 function thisFrame(page) {
   const { series, recording, job } = page;
   if (!series) return null;
-  const [numbers, verdict] = [h("div"), h("div")];
+  const [numbers, verdict] = [h("div"), h("div.verdicts")];
   const show = (frame) => {
     fill(numbers, readings(measuresOf(series).map(({ title, unit, digits, values }) => [title, fixed(values[frame], digits), unit])));
     const codes = series.flags[frame].split("+").filter(Boolean);
     const { meanings } = recording.results[job];
     const flagged = (code) => h("div.verdict.doubt", null, icon("doubtful", COLOURS.doubtful), h("span", null, h("b", null, `${code}: `), meanings[code]));
-    const sound = `No flag on this frame. Confidence ${fixed(series.columns.confidence[frame], 2)}.`;
+    const sound = `No flag  ·  confidence ${fixed(series.columns.confidence[frame], 2)}`;
     fill(verdict, codes.length ? codes.map(flagged) : h("div.verdict", null, icon("check", COLOURS.label), sound));
   };
   const element = section("This frame", numbers, verdict);
@@ -158,7 +158,7 @@ export function landmarkPanel(page) {
       hint(labelled ? "Click or drag to correct the chosen point. The track passes through every label." : "Name a point, then click it on the picture. It is tracked through the whole recording."),
       labelled && h("div.row.even", null, button(["Not visible", h("kbd", null, "V")], actions.notVisible), remove),
     ),
-    nextClicks.length > 0 && section("A click would help most on frame", frameButtons(page, nextClicks)),
+    nextClicks.length > 0 && section("Best frames to click", frameButtons(page, nextClicks)),
     labelled &&
       section(
         "Options",

@@ -1,7 +1,7 @@
 // The page of one recording: it lays out the parts, and holds what the user has chosen.
 
 import { download, get } from "./api.js";
-import { button, count, dialog, fill, h, icon, iconButton, notice, section, select, tabs, toast } from "./dom.js";
+import { button, count, dialog, fill, h, icon, iconButton, notice, section, select, toast } from "./dom.js";
 import { COLOURS } from "./drawing.js";
 import { Header } from "./header.js";
 import { Overlay } from "./overlay.js";
@@ -10,6 +10,7 @@ import { scanPanel } from "./panel-scan.js";
 import { stepsPanel } from "./panel-steps.js";
 import { Player } from "./player.js";
 import { isMusclePoint, JOBS, Recording } from "./recording.js";
+import { SidePanel } from "./side-panel.js";
 import { Traces } from "./traces.js";
 import { Viewport } from "./viewport.js";
 
@@ -21,7 +22,7 @@ const DOWNLOADS = {
   figures: ["Tables and figures", "The report, and the mean step if steps are marked, as ZIP"],
   video: ["Overlay video", "The result drawn on every frame, as MP4"],
 };
-/** Someone who works through a folder wants the same tab on each recording. */
+/** Someone who works through a folder is likely to do the same job on each recording. */
 let lastTab = null;
 
 export class RecordingPage {
@@ -45,13 +46,14 @@ export class RecordingPage {
     this.traces = new Traces(this);
     this.actions = this.#actions();
     this.header = new Header(name, this.actions);
-    const { labels, spacing } = this.recording.files;
-    this.job = labels.some(({ point }) => !isMusclePoint(point)) || lastTab === "landmark" ? "landmark" : "muscle";
-    this.tab = lastTab ?? (spacing || this.job === "landmark" ? this.job : "scan");
-    if (JOBS.includes(this.tab)) this.job = this.tab;
-    [this.tabs, this.panel] = [h("div.tabs", { role: "tablist" }), h("div.panel", { role: "tabpanel" })];
+    const { labels, spacing, job } = this.recording.files;
+    const landmarks = labels.some(({ point }) => !isMusclePoint(point)) || lastTab === "landmark";
+    this.job = job ?? (landmarks ? "landmark" : "muscle");
+    this.tab = spacing || this.job === "landmark" ? this.job : "scan";
+    if (lastTab === "steps") this.tab = lastTab;
+    this.side = new SidePanel(TABS, (tab) => this.openTab(tab));
     const below = this.player.last > 0 && [this.#transport(), this.traces.canvas];
-    fill(root, this.header.element, h("div.stage", null, this.#viewer(), below), h("aside", null, this.tabs, this.panel));
+    fill(root, this.header.element, h("div.stage", null, this.#viewer(), below), this.side.element);
     this.recording.addEventListener("change", () => this.show());
     this.recording.addEventListener("work", () => this.#showWork());
     this.show();
@@ -127,8 +129,8 @@ export class RecordingPage {
       files.spacing ? `${[...new Set(files.spacing.map((mm) => +mm.toPrecision(4)))].join(" × ")} mm/px` : "no scale",
     ];
     this.header.show({ ...state, facts, downloadable: JOBS.some((job) => results[job].stamp) });
-    fill(this.tabs, tabs(TABS, this.tab, (tab) => this.openTab(tab)));
-    this.#showPanel();
+    this.side.show(this.tab, () => this.#panel());
+    this.legend.hidden = !results[this.job].stamp && !files.labels.length;
     this.#showPrompt();
     this.traces.draw();
     this.viewport.draw();
@@ -140,14 +142,12 @@ export class RecordingPage {
     this.onframe?.(this.player.frame);
   }
 
-  #showPanel() {
-    // A result that arrives must not take away what is being typed.
-    const typing = this.panel.querySelector("input:focus, select:focus");
-    if (typing) return typing.addEventListener("blur", () => setTimeout(() => this.show(), 200), { once: true });
+  #panel() {
     const { problem } = this.recording;
     this.onframe = null;
-    fill(this.panel, problem && section("", notice("bad", problem)), PANELS[this.tab](this));
+    const panel = PANELS[this.tab](this);
     this.onframe?.(this.player.frame);
+    return [problem && section("", notice("bad", problem)), panel];
   }
 
   #showPrompt() {
@@ -190,8 +190,8 @@ export class RecordingPage {
       iconButton("minus", "Zoom out (-)", actions.zoomOut),
       iconButton("fit", "Fit the picture (0)", actions.zoomToFit),
     ];
-    const legend = h("div.float.legend", null, key("label", "Yours"), key("tracked", "Tracked"), key("doubtful", "Doubtful"));
-    return h("div.viewer", null, this.viewport.canvas, legend, h("div.float.zoom", null, zoom, this.hide), this.cursor, this.prompt, this.work);
+    this.legend = h("div.float.legend", null, key("label", "Yours"), key("tracked", "Tracked"), key("doubtful", "Doubtful"));
+    return h("div.viewer", null, this.viewport.canvas, this.legend, h("div.float.zoom", null, zoom, this.hide), this.cursor, this.prompt, this.work);
   }
 
   #transport() {

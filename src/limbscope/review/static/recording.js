@@ -2,7 +2,7 @@
 
 import { complain, get, news, post, save } from "./api.js";
 
-const BUSY_POLL_MS = 50;
+const SAVING_POLL_MS = 150;
 const IDLE_POLL_MS = 700;
 export const JOBS = ["muscle", "landmark"];
 
@@ -77,15 +77,16 @@ export class Recording extends EventTarget {
     await this.refresh();
   }
 
-  refresh() {
-    return (this.#refreshed = this.#refreshed.then(() => this.#fetch()));
+  /** A `patient` request is answered when long work ends, or when it is time to tell of progress. */
+  refresh(patient = false) {
+    return (this.#refreshed = this.#refreshed.then(() => this.#fetch(patient)));
   }
 
-  async #fetch() {
+  async #fetch(patient) {
     clearTimeout(this.#timer);
     if (this.closed) return;
     try {
-      const state = await get(`${this.address}/state?known=${this.state.revision}`);
+      const state = await get(`${this.address}/state?known=${this.state.revision}&patient=${patient}`);
       for (const job of JOBS) {
         if (state.jobs[job].stamp === this.results[job].stamp) continue;
         this.results[job] = await get(`${this.address}/results/${job}`);
@@ -104,7 +105,8 @@ export class Recording extends EventTarget {
       news.dispatchEvent(new Event("changed"));
     }
     this.dispatchEvent(new Event("work"));
-    this.#timer = setTimeout(() => this.refresh(), work && !this.problem ? BUSY_POLL_MS : IDLE_POLL_MS);
+    const pause = this.problem || !work ? IDLE_POLL_MS : work.title ? 0 : SAVING_POLL_MS;
+    this.#timer = setTimeout(() => this.refresh(true), pause);
   }
 
   #take({ files, ...state }) {

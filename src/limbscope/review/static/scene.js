@@ -3,9 +3,13 @@
 import { h, oncePerPaint } from "./dom.js";
 import { COLOURS, extent } from "./drawing.js";
 
-const LIGHTING = { ambient: 0.45, diffuse: 0.75, specular: 0.12, roughness: 0.7, fresnel: 0.1 };
+const LIGHTING = { ambient: 0.3, diffuse: 0.72, specular: 0.1, roughness: 0.6, fresnel: 0.1 };
+/** In plotly's units, this is a lamp just above and to the left of the eye. */
+const LAMP = { x: -50, y: 90, z: 0 };
+/** From pale to dark red: it reads in grey too, and the pale end shows the shape. */
+const HEAT = [[0, "#fdf6dc"], [0.35, "#fec44f"], [0.7, "#ec5b1a"], [1, "#99103a"]];
 const BONE = "#e3d9c3";
-const EYE = { x: 0.95, y: 0.55, z: 0.95 };
+const EYE = { x: 0.72, y: 0.42, z: 0.72 };
 const CLICK_SLOP = 4;
 let loading;
 
@@ -25,9 +29,15 @@ function columns(flat, names, Kind = Float32Array) {
   return Object.fromEntries([...names].map((name, axis) => [name, column(axis)]));
 }
 
+/** The outward direction of a triangle. */
+export function normalOf(vertices, corners) {
+  const [u, v] = [1, 2].map((i) => [0, 1, 2].map((axis) => vertices[3 * corners[i] + axis] - vertices[3 * corners[0] + axis]));
+  return [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]];
+}
+
 export function surface({ vertices, faces }, more = {}) {
   const shape = { ...columns(vertices, "xyz"), ...columns(faces, "ijk", Int32Array) };
-  return { type: "mesh3d", ...shape, color: BONE, lighting: LIGHTING, hoverinfo: "none", ...more };
+  return { type: "mesh3d", ...shape, color: BONE, lighting: LIGHTING, lightposition: LAMP, hoverinfo: "none", ...more };
 }
 
 export function dots(flat, marker) {
@@ -37,18 +47,19 @@ export function dots(flat, marker) {
 /** Colour a surface by a value in mm at each vertex. */
 export function colouring(intensity, title) {
   const colorbar = { title: { text: title, side: "right" }, thickness: 12, len: 0.55, x: 0.91, outlinewidth: 0 };
-  const scale = { colorscale: "Viridis", cmin: 0, cmax: extent(intensity, 0)[1] };
+  const scale = { colorscale: HEAT, cmin: 0, cmax: extent(intensity, 0)[1] };
   return { intensity, ...scale, colorbar, hoverinfo: "all", hovertemplate: "%{intensity:.2f} mm<extra></extra>" };
 }
 
 /**
- * `describe` gives what to draw: `traces`; named `points`, each `{name, at, colour, symbol}`; and
- * the vertices to frame, as `around`. The view is kept while `subject` stays the same.
+ * `describe` gives what to draw: `traces`; named `points`, each `{name, at, colour, symbol}` and
+ * perhaps the surface's `normal` there; and the vertices to frame, as `around`.
+ * The view is kept while `subject` stays the same.
  */
 export class Scene {
   element = h("div.scene");
   #hovered = null;
-  #resets = 0;
+  #view = {};
   #listening = false;
 
   constructor(describe, onpick) {
@@ -56,15 +67,18 @@ export class Scene {
     let pressed;
     // Plotly's own click also fires when a turn begins.
     this.element.addEventListener("pointerdown", (event) => (pressed = event), true);
-    const release = (event) => {
+    const release = async (event) => {
       const still = pressed && Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) < CLICK_SLOP;
-      if (still && event.button === 0 && this.#hovered) onpick(this.#hovered);
+      if (!still || event.button !== 0) return;
+      // It says what is under the cursor only once it has drawn again.
+      for (let paints = 0; paints < 2; paints++) await new Promise(requestAnimationFrame);
+      if (this.#hovered) onpick(this.#hovered);
     };
     this.element.addEventListener("pointerup", release, true);
   }
 
   reset() {
-    this.#resets++;
+    this.#view = {};
     this.draw();
   }
 
@@ -81,15 +95,17 @@ export class Scene {
       visible: false,
       showspikes: false,
     }));
-    const annotations = points.map(({ name, at: [x, y, z], colour }) => ({
-      ...{ x, y, z, text: plain(name), font: { color: colour, size: 12 }, bgcolor: "#0e1217cc" },
-      ...{ showarrow: false, xanchor: "left", xshift: 8, yshift: 10 },
+    if (this.#view.subject !== subject) this.#view = { subject, camera: { eye: EYE, up: { x: 0, y: 1, z: 0 } } };
+    const { camera } = this.#view;
+    // Names are drawn over the bone, so those on its far side are faint.
+    const facing = (normal) => !normal || [..."xyz"].reduce((sum, axis, i) => sum + camera.eye[axis] * normal[i], 0) > 0;
+    const annotations = points.map(({ name, at: [x, y, z], colour, normal }) => ({
+      ...{ x, y, z, text: plain(name), font: { color: colour, size: 12 }, bgcolor: "#0e1217" },
+      ...{ showarrow: false, xanchor: "left", xshift: 8, yshift: 12, opacity: facing(normal) ? 0.95 : 0.25 },
     }));
-    const marker = { size: 5, color: points.map(({ colour }) => colour), symbol: points.map(({ symbol }) => symbol), opacity: 1 };
-    const camera = { eye: EYE, up: { x: 0, y: 1, z: 0 } };
+    const marker = { size: 7, color: points.map(({ colour }) => colour), symbol: points.map(({ symbol }) => symbol), opacity: 1 };
     const layout = {
       scene: { xaxis, yaxis, zaxis, annotations, camera: structuredClone(camera), aspectmode: "cube", dragmode: "orbit" },
-      uirevision: `${subject} ${this.#resets}`,
       font: { color: COLOURS.muted, family: getComputedStyle(document.body).fontFamily },
       margin: { l: 0, r: 0, t: 0, b: 0 },
       paper_bgcolor: "#05070a",
@@ -101,6 +117,10 @@ export class Scene {
     this.#listening = true;
     this.element.on("plotly_hover", ({ points: [{ x, y, z }] }) => this.#hover([x, y, z]));
     this.element.on("plotly_unhover", () => this.#hover(null));
+    this.element.on("plotly_relayout", (changes) => {
+      this.#view.camera = changes["scene.camera"] ?? this.#view.camera;
+      if (this.element.layout.scene.annotations?.length) this.draw();
+    });
     this.element.dataset.drawn = true;
   }
 

@@ -91,7 +91,7 @@ export class Traces {
     if (shown) pen.fillRect(x - 0.75, 4, 1.5, height - BOTTOM);
     for (const { values, unit, digits, y, middle } of this.rows) {
       const colour = series.flags[frame] ? COLOURS.doubtful : COLOURS.guide;
-      words(pen, `${fixed(values[frame], digits)} ${unit}`, 14, middle + 8, { colour });
+      words(pen, `${fixed(values[frame], digits)} ${unit}`.replace(" °", "°"), 14, middle + 8, { colour });
       outline(pen, "tracked", [x, y(values[frame])], 3);
       if (shown) pen.fill();
     }
