@@ -2,8 +2,12 @@
 
 import json
 import os
+import shutil
 from contextlib import suppress
+from pathlib import Path
 
+import nibabel
+import nrrd
 import numpy as np
 import openpyxl
 import pytest
@@ -13,15 +17,21 @@ from PIL import Image
 from pydicom import uid
 from scipy.io import savemat
 
+from limbscope import check_study, load_shape_model
 from limbscope.core.errors import InputError
 from limbscope.core.recording import RecordingInfo, frame_at
+from limbscope.io.label_maps import read_label_map
 from limbscope.io.labels import read_labels
+from limbscope.io.meshes import read_mesh, write_mesh
+from limbscope.io.opensim import read_osim
 from limbscope.io.points import read_points
 from limbscope.io.recordings import open_recording
 from limbscope.io.settings import read_settings
 from limbscope.io.signals import read_signal
+from limbscope.io.tracker_model import read_model
 from limbscope.jobs.compare import compare
 from limbscope.jobs.cycles import analyse_cycles
+from limbscope.phantoms.bones import SyntheticBone
 
 #: Set this variable to search for longer than every test run should.
 EXAMPLES = int(os.environ.get("LIMBSCOPE_GARBLE_EXAMPLES", "25"))
@@ -50,13 +60,29 @@ TEXTS = {
     + "".join(f"start,{n}\nmiddle,{n + 3}\n" for n in range(0, 41, 8)),
     "track.csv": TRACK,
     "reference.csv": TRACK,
+    "track.json": json.dumps(
+        {"format": 1, "limbscope": "0", "kind": "landmark", "results": ["track.csv"]}
+        | {"inputs": [{"path": "recording.mp4"}]}
+    ),
+    "study.toml": 'job = "muscle"\ntrials = "study.csv"\nscale = [0.1, 0.2]\nexport = ["sto"]\n'
+    '[muscle]\nmuscles = [1, 2]\n[tasks.a]\ncycles.points = 11\n[files."recording.png"]\nfps = 9\n',
+    "study.csv": "file,task,fps,region,muscle.frames,labels,signals,age\n"
+    "recording.mp4,a,2.5,0 0 30 12,1:4,,signal.sto,3\nrecording.png,b\n",
+    "model.osim": '<OpenSimDocument Version="40000"><Model><BodySet><objects><Body name="a"/>'
+    '</objects></BodySet><MarkerSet><objects><Marker name="m"><body>a</body><location>1 2 3'
+    "</location></Marker></objects></MarkerSet></Model></OpenSimDocument>",
 }
+MODEL_READERS = {".npz": load_shape_model, ".onnx": read_model, ".osim": read_osim}
 BINARIES = [
     *(f"recording.{ending}" for ending in ("mp4", "avi", "mkv", "png", "tif", "mha", "nrrd")),
     *(f"recording.{syntax}.dcm" for syntax in ("raw", "rle", "jpeg")),
     "telemed.mat",
     "points.c3d",
     "points.xlsx",
+    *(f"mesh.{ending}" for ending in ("stl", "ply", "obj")),
+    *(f"map.{ending}" for ending in ("nii", "nii.gz", "nrrd")),
+    "model.npz",
+    "model.onnx",
 ]
 
 
@@ -83,6 +109,14 @@ def folder(tmp_path_factory, numbered, make_video, make_dicom, make_plus, make_c
     for line in TEXTS["points.csv"].split():
         workbook.active.append(line.split(","))
     workbook.save(folder / "points.xlsx")
+    for ending in ("stl", "ply", "obj"):
+        write_mesh(folder / f"mesh.{ending}", SyntheticBone.random(0, "left").mesh(40))
+    voxels = np.pad(np.ones((2, 2, 2), np.uint8), 1)
+    for ending in ("nii", "nii.gz"):
+        nibabel.save(nibabel.Nifti1Image(voxels, np.eye(4)), folder / f"map.{ending}")
+    nrrd.write(str(folder / "map.nrrd"), voxels, {"space": "LPS", "space directions": np.eye(3)})
+    for name in ("model.npz", "model.onnx"):
+        shutil.copy(Path(__file__).parents[1] / "samples" / "format-1" / name, folder)
     return folder
 
 
@@ -105,6 +139,10 @@ def read(path):
         "signal": lambda: read_signal(path),
         "events": lambda: analyse_cycles(track, events),
         "track": lambda: analyse_cycles(track, events),
+        "study": lambda: check_study(path.with_suffix(".toml")),
+        "mesh": lambda: read_mesh(path),
+        "map": lambda: read_label_map(path),
+        "model": lambda: MODEL_READERS[path.suffix](path),
         "reference": lambda: compare(track, path),
     }[path.name.split(".")[0]]()
 

@@ -109,3 +109,10 @@ def test_public_trials_have_their_reference_gaps(reference_data):
             )
             if len(trial.names) == wanted["points"]:
                 assert np.isnan(trial.xyz_mm[..., 0]).sum() == wanted["missing_samples"], name
+
+
+def test_a_spreadsheets_total_is_no_landmark(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("landmark,x_mm,y_mm,z_mm\na,1,2,3\nb,1,1,1\nTotal:,2,3,4\n")
+    with pytest.raises(InputError, match="line 4: 'Total:' looks like a summary"):
+        read_points(path)

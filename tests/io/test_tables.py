@@ -161,3 +161,16 @@ def test_a_workbooks_number_is_not_taken_for_thousands(tmp_path):
         workbook.active.append([value])
     workbook.save(tmp_path / "a.xlsx")
     assert read_table(tmp_path / "a.xlsx", ["x"]).numbers("x") == pytest.approx([1.234, 2.5])
+
+
+def test_empty_cells_and_rows_count_towards_the_limits(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_CELLS", 5000)
+    monkeypatch.setattr(tables, "MAX_ROWS", 500)
+    (path := tmp_path / "wide.csv").write_text("a,b" + "," * 1000 + "\n" + "1,2\n" * 10)
+    with pytest.raises(InputError, match="cells or more, over the limit of 5,000"):
+        read_table(path, ["a"])
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A1000000"] = "a", 1
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(InputError, match="501 rows or more"):
+        read_table(tmp_path / "far.xlsx", ["a"])

@@ -1,3 +1,5 @@
+import unicodedata
+
 import openpyxl
 import pytest
 
@@ -8,9 +10,9 @@ from limbscope.jobs.study_plan import load_study
 from limbscope.phantoms.bones import SyntheticBone
 
 ROWS = [
-    ["file", "person", "side", "task", "scale", "region", "muscle.frames", "Âge"],
-    ["séance 1/a b.mp4", "007", "L", "NA", "0.125", "1 2 30 40", "3:", "31"],
-    ["m40.png", "NA", "Right", "=hop", "", "", "", "-"],
+    ["file", "person", "side", "task", "scale", "region", "muscle.frames", "Âge", "kg"],
+    ["séance 1/a b.mp4", "007", "L", "NA", "0.125", "1 2 30 40", "3:", "31", "-70.5"],
+    ["m40.png", "NA", "Right", "=hop", "", "", "", "-", ""],
 ]
 
 
@@ -29,11 +31,12 @@ def test_a_sheet_is_read_as_written(study):
     path = study(sheet(ROWS), 'job = "muscle"\nmm_per_px = [0.1, 0.2]\n')
     first, second = load_study(path).trials
     assert first.path == path.parent / "séance 1" / "a b.mp4"
-    assert (first.person, first.side, first.task, first.own) == ("007", "left", "NA", {"Âge": "31"})
+    assert (first.person, first.side, first.task) == ("007", "left", "NA")
+    assert first.own == {"Âge": "31", "kg": -70.5}
     assert first.settings["mm_per_px"] == 0.125
     assert first.settings["region"] == Box(1, 2, 30, 40)
     assert first.section("muscle") == {"frames": (3, None)}
-    assert (second.person, second.side, second.own) == ("NA", "right", {"Âge": "-"})
+    assert (second.person, second.side, second.own["Âge"]) == ("NA", "right", "-")
     assert second.settings["mm_per_px"] == (0.1, 0.2)
 
 
@@ -44,9 +47,9 @@ def test_a_sheet_as_people_save_it_gives_the_same_trials(study, form):
     def facts():
         return [(t.path, t.person, t.task, t.settings, t.own) for t in load_study(path).trials]
 
-    clean, header = facts(), [f" {name.upper()} " for name in ROWS[0][:-1]] + ["Âge"]
+    clean, header = facts(), [f" {name.upper()} " for name in ROWS[0][:-2]] + ["Âge", "kg"]
     saved = {
-        "german": sheet(ROWS, ";").replace("0.125", "0,125").encode("cp1252"),
+        "german": sheet(ROWS, ";").replace("0.125", "0,125").replace("0.5", "0,5").encode("cp1252"),
         "utf-16": sheet(ROWS, "\t").replace("\n", "\r\n").encode("utf-16"),
         "title": f"Our study\n\n{sheet([header, [''] * 8, *ROWS[1:]])}".encode("utf-8-sig"),
         "backslashes": sheet(ROWS).replace("/", "\\").encode(),
@@ -62,6 +65,14 @@ def test_a_sheet_as_people_save_it_gives_the_same_trials(study, form):
     else:
         path.with_name("trials.csv").write_bytes(saved[form])
     assert facts() == clean
+
+
+def test_a_path_typed_on_another_system_is_found(study):
+    path = study("file,notes\nSÉANCE\\Walk.MP4,a,,\n")
+    video = path.parent / unicodedata.normalize("NFD", "séance") / "walk.mp4"
+    video.parent.mkdir()
+    video.touch()
+    assert load_study(path).trials[0].path.samefile(video)
 
 
 def test_the_narrower_setting_wins(study):

@@ -13,6 +13,21 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def as_on_disk(path: Path) -> Path:
+    """Respell a path whose letter case or accents were typed on another system.
+
+    A path that exists, or that no one file matches, is left as it is.
+    """
+    if os.path.exists(path) or path == path.parent:  # noqa: PTH110 - it raises for no name
+        return path
+    folder = as_on_disk(path.parent)
+    try:
+        alike = [file for file in folder.iterdir() if folded(file.name) == folded(path.name)]
+    except (OSError, ValueError):
+        return path
+    return alike[0] if len(alike) == 1 else folder / path.name
+
+
 def entries_naming(
     source: Path, entries: Iterable[str], folder: Path, *, any_ending: bool = False
 ) -> set[str]:

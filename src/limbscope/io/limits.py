@@ -10,6 +10,8 @@ MAX_PIXELS = 64_000_000
 MAX_FRAMES = 1_000_000
 #: Rows of one table: over half an hour of force sampled at 1,000 Hz.
 MAX_ROWS = 2_000_000
+#: Cells of one table, the empty ones too.
+MAX_CELLS = 50_000_000
 #: Bytes of a file that is read whole, or of an unpacked workbook.
 MAX_BYTES = 200_000_000
 

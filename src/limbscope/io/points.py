@@ -9,10 +9,12 @@ from limbscope.core.points import MarkerTrial, NamedPoints
 from limbscope.io.point_formats.slicer import read_fcsv, read_markups
 from limbscope.io.point_formats.threematic import read_3matic
 from limbscope.io.point_formats.trc import read_trc
-from limbscope.io.tables import Table, read_table
+from limbscope.io.tables import Table, column_key, read_table
 
 AXES = ("x_mm", "y_mm", "z_mm")
 LANDMARK_COLUMNS = ("landmark", *AXES)
+#: What spreadsheets call the row that they add under a table. It is no point on a bone.
+SUMMARY_ROWS = ("total", "totals", "grand_total", "sum", "mean", "average")
 
 
 def read_points(path: Path) -> NamedPoints:
@@ -59,6 +61,11 @@ def table_points(table: Table) -> NamedPoints:
         )
     given = np.column_stack([np.isfinite(table.numbers(axis)) for axis in AXES])
     table = table.where(map(any, given))
+    for row, name in enumerate(table.text("landmark")):
+        if column_key(name) in SUMMARY_ROWS:
+            raise table.error(
+                row, f"'{name}' looks like a summary of the other rows. Delete or rename it."
+            )
     xyz_mm = np.column_stack([table.numbers(axis, required=True) for axis in AXES])
     with naming(table.path):
         return NamedPoints(tuple(table.text("landmark", required=True)), xyz_mm)

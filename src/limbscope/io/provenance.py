@@ -4,7 +4,9 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from limbscope.core.errors import InputError
 from limbscope.core.version import VERSION
 
 RECORD_FORMAT = 1
@@ -39,10 +41,32 @@ def write_record(
     path.write_text(json.dumps(record, indent=2, default=str), encoding="utf-8")
 
 
+def read_record(path: Path) -> dict[str, Any]:
+    """Read a record; it is empty where the file is missing, damaged or another program's.
+
+    Raises
+    ------
+    InputError
+        If a newer release wrote it, in a format whose results this one may misread.
+    """
+    try:
+        record = json.loads(path.read_bytes())
+        newer = "limbscope" in record and record["format"] > RECORD_FORMAT
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return {}
+    if newer:
+        raise InputError(
+            f"{path}: its format is {record['format']}, and this release reads {RECORD_FORMAT}. "
+            "Update limbscope."
+        )
+    return record if isinstance(record, dict) else {}
+
+
 def made_from(record: Path, source: Path) -> bool:
     """Tell whether a record is that of `source`: the same path, or the same contents moved."""
+    stored = read_record(record)
     try:
-        first = json.loads(record.read_text(encoding="utf-8"))["inputs"][0]
+        first = stored["inputs"][0]
         return bool(first["path"] == str(source.resolve()) or first["sha256"] == checksum(source))
-    except (OSError, ValueError, LookupError, TypeError):
+    except (OSError, LookupError, TypeError):
         return False

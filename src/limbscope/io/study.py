@@ -1,9 +1,11 @@
 """A study: its TOML file and its sheet of trials, read into each trial's own settings."""
 
 import difflib
+import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,6 @@ from limbscope.io.study_settings import (
     SECTIONS,
     STUDY_FORMS,
     Place,
-    path_of,
     setting,
     unknown_key,
 )
@@ -33,6 +34,7 @@ GROUPS = ("tasks", "people", "files")
 MOST_PROBLEMS = 30
 #: In these columns `NA` or a dash is a name. In any other setting it is an empty cell.
 NAMES = ("person", "task")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,5})([.,]\d{1,4})?")
 
 Settings = dict[str, Any]
 
@@ -45,7 +47,7 @@ class SheetRow:
     file: str
     path: Path
     settings: Settings
-    own: dict[str, str]
+    own: dict[str, str | float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,6 +191,7 @@ def _rows(
     table: Table, keys: Mapping[str, str], own: Sequence[str], problems: Problems
 ) -> list[SheetRow]:
     place, rows = Place(table.path.parent, table.decimal_mark), []
+    columns = {title: _own_values(table, title) for title in own}
     for number, (line, _) in enumerate(table.rows):
         cells, where = dict(zip(table.header, table.row(number), strict=True)), table.path.name
         settings = {}
@@ -197,12 +200,25 @@ def _rows(
             if key != "file" and not empty:
                 with problems.noting(f"{where}: line {line}"):
                     settings[key] = setting(key, cells[title], place)
-        if (file := cells[keys["file"]]) and "\0" not in file:
-            mine = {title: cells[title] for title in own}
-            rows.append(SheetRow(line, file, path_of(file, place), settings, mine))
-        else:
-            problems.found.append(f"{where}: line {line}: file is empty. Fill it in.")
+        with problems.noting(f"{where}: line {line}"):
+            if not (file := cells[keys["file"]]):
+                raise InputError("file is empty. Fill it in.")
+            mine = {title: values[number] for title, values in columns.items()}
+            rows.append(SheetRow(line, file, setting("file", file, place), settings, mine))
     return rows
+
+
+def _own_values(table: Table, title: str) -> Sequence[str | float]:
+    """Read a user's column as numbers only if that loses nothing, as it would of 007 or 1.10."""
+    cells = table.text(title)
+    with suppress(InputError):
+        if any(cells) and all(map(_PLAIN_NUMBER.fullmatch, filter(None, cells))):
+            numbers = [
+                value if value == value else math.nan for value in table.numbers(title).tolist()
+            ]
+            if len(set(numbers)) == len(set(cells)):
+                return numbers
+    return cells
 
 
 def _overridden(

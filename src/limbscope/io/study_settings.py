@@ -9,9 +9,11 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from limbscope.core.errors import InputError
+from limbscope.io.file_names import as_on_disk
 from limbscope.io.numbers import parse_number
 from limbscope.io.settings import checked, suggestion
 
+LONGEST_PATH = 1000
 JOBS = ("muscle", "landmark", "fit", "build")
 SWITCHES = dict.fromkeys(("true", "yes", "y", "1", "1.0", "x"), True) | dict.fromkeys(
     ("false", "no", "n", "0", "0.0"), False
@@ -39,7 +41,10 @@ def _text(value: Any, place: Place) -> str:
 def path_of(value: Any, place: Place) -> Path:
     """Follow a path that has either kind of slash."""
     written = PureWindowsPath(_text(value, place).strip('"')).as_posix()
-    return Path(os.path.abspath(place.folder / written))  # noqa: PTH100 - links keep their names
+    whole = os.path.abspath(place.folder / written)  # noqa: PTH100 - links keep their names
+    if len(written) > LONGEST_PATH:
+        raise ValueError("Give a shorter path.")
+    return as_on_disk(Path(whole))
 
 
 def _file_name(value: Any, place: Place) -> str:
@@ -218,10 +223,9 @@ ALIASES = dict.fromkeys(("scale", "mm_px", "scale_mm_px", "scale_mm_per_px"), "m
 
 
 def setting(key: str, value: object, place: Place) -> Any:
-    """Check one setting, and give its value in the form that its job takes."""
-    forms = FORMS | STUDY_FORMS
+    """Check one setting, and give its value in the form that its job takes; `file` is a path."""
     try:
-        return forms[key](value, place)
+        return (FORMS.get(key) or STUDY_FORMS.get(key, path_of))(value, place)
     except InputError:
         raise
     except ValueError as error:

@@ -23,7 +23,7 @@ from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError, naming
 from limbscope.io.damage import parsing
 from limbscope.io.file_names import entries_naming
-from limbscope.io.limits import MAX_BYTES, MAX_ROWS, check_limit, require_file
+from limbscope.io.limits import MAX_BYTES, MAX_CELLS, MAX_ROWS, check_limit, require_file
 from limbscope.io.numbers import NUMBER_LIKE, decimal_marks, parse_number
 from limbscope.io.text import read_text
 
@@ -276,7 +276,11 @@ def _workbook_cell(value: object) -> str:
 def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: str | None) -> Table:
     """Keep the rows of values; settle the decimal mark by their cells, else by `usual_mark`."""
     width, kept, commas = len(header), [], False
-    for number, cells in rows:
+    for count, (number, cells) in enumerate(rows, 1):
+        # Empty rows count too: a workbook makes up any number of them from one cell's address.
+        if count > MAX_ROWS or len(kept) * width > MAX_CELLS:
+            check_limit("rows or more", count, MAX_ROWS, "Split it into smaller tables.")
+            check_limit("cells or more", len(kept) * width, MAX_CELLS, "Delete unused columns.")
         joined = "".join(cells)
         if not joined.strip() or cells == header:
             continue
@@ -286,7 +290,7 @@ def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: s
                     f"line {number} has {len(cells)} cells under a header of {width}. If it has "
                     "decimal commas or a name with a comma, put those cells in double quotes."
                 )
-            cells += [""] * (width - len(cells))
+            cells = cells[:width] + [""] * (width - len(cells))
         if "\n" in joined and sum(map(joined.partition("\n")[2].count, DELIMITERS)) >= width - 1:
             raise InputError(
                 f"a double quote is not closed on its line, and takes in rows up to line {number}. "
@@ -295,8 +299,6 @@ def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: s
         commas = commas or ("," in joined and any(map(_has_number_comma, cells)))
         # The garbage collector keeps searching lists, but soon leaves a tuple of text alone.
         kept.append((number, tuple(cells)))
-        if len(kept) > MAX_ROWS:
-            check_limit("rows or more", len(kept), MAX_ROWS, "Split it into smaller tables.")
     mark: str | None = "."
     if commas:
         marks = _marks(kept[:MARK_ROWS]) or _marks(kept)

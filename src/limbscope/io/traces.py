@@ -1,6 +1,5 @@
 """Tables of measurements through time: our results, manual measurements, other tools' tracks."""
 
-import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -18,6 +17,7 @@ from limbscope.io.label_formats.deeplabcut import read_sightings
 from limbscope.io.label_formats.dustrack import read_dustrack
 from limbscope.io.labels import label_format, visible_rows
 from limbscope.io.numbers import looks_numeric
+from limbscope.io.provenance import read_record
 from limbscope.io.tables import Table, column_key, read_table
 
 #: The middle names of our result tables, as in `walk.landmark.csv`.
@@ -37,8 +37,8 @@ class Origin:
     @classmethod
     def of(cls, table: Path) -> "Origin":
         """Look for `STEM.KIND.json` beside `STEM.KIND.csv`."""
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            record = json.loads(table.with_suffix(".json").read_bytes())
+        record = read_record(table.with_suffix(".json"))
+        with suppress(LookupError, TypeError):
             if table.name in record["results"] and f".{record['kind']}" in RESULT_KINDS:
                 return cls(table, Path(record["inputs"][0]["path"]))
         return cls(table, None)

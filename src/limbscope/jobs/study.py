@@ -53,15 +53,15 @@ class StudyResult:
         The methods paragraph, and then each source that it cites.
     files
         The files across trials.
-    own_columns
-        The names that the sheet's own columns have in the tables.
+    text_columns
+        The tables' names for those of the sheet's own columns that are text.
     """
 
     study: Study
     outcomes: tuple[TrialOutcome, ...]
     methods: tuple[str, ...]
     files: tuple[Path, ...]
-    own_columns: tuple[str, ...]
+    text_columns: tuple[str, ...]
     report: Path | None
 
     @property
@@ -87,7 +87,7 @@ class StudyResult:
     def _read(self, ending: str) -> pd.DataFrame:
         from limbscope.io.results import read_result
 
-        text = ["task", "result", "reasons", "notes", "summary", *self.own_columns]
+        text = ["task", "result", "reasons", "notes", "summary", *self.text_columns]
         return read_result(self.study.folder / f"study.{ending}", text)
 
 
@@ -271,7 +271,7 @@ def _write(
         outcomes=tuple(outcomes),
         methods=tuple(text),
         files=tuple(written[0]),
-        own_columns=tuple(written[1]),
+        text_columns=tuple(written[1]),
         report=study.folder / "report.html" if destination.output.report else None,
     )
 
@@ -287,9 +287,9 @@ def _tables(
 
     settings = {"trials": len(outcomes), "failed": sum(bool(done.error) for done in outcomes)}
     with rewriting(destination, [study.path, study.sheet], settings) as files:
-        own_columns = write_tables(files, study, outcomes, text, progress)
+        text_columns = write_tables(files, study, outcomes, text, progress)
         files.new("methods.txt").write_text("\n\n".join(text) + "\n", encoding="utf-8")
-    return files.written, own_columns
+    return files.written, text_columns
 
 
 def _report(

@@ -42,7 +42,7 @@ class Trial:
     settings
         Those that its job takes, such as "mm_per_px", "labels" or "muscle.method".
     own
-        Its cells of the user's own columns.
+        Its cells of the user's own columns: numbers where a whole column is plainly so.
     """
 
     line: int
@@ -54,7 +54,7 @@ class Trial:
     task: str
     side: str
     settings: Mapping[str, Any]
-    own: Mapping[str, str]
+    own: Mapping[str, str | float]
 
     def section(self, name: str) -> dict[str, Any]:
         """Give the settings under `[name]`, without that prefix."""

@@ -47,7 +47,7 @@ def write_tables(
     methods: Sequence[str],
     progress: Progress,
 ) -> list[str]:
-    """Write the CSV files, the workbook and any `.mat`; name the user's own columns in them."""
+    """Write the CSV files, the workbook and any `.mat`; name the user's own text columns."""
     columns, lengths = _layout(study.folder, outcomes)
     taken = {column_key(name) for names in (IDENTITY, *columns.values()) for name in names}
     own = {name: f"sheet_{name}" if column_key(name) in taken else name for name in study.columns}
@@ -69,7 +69,7 @@ def write_tables(
         for number, (trial, outcome) in counted(each, "Tables", len(outcomes), progress):
             side = trial.side or outcome.facts.get("side") or ""
             cells = trial.file, trial.person, side, trial.task, trial.job, trial.stem
-            identity = dict(zip(IDENTITY, cells, strict=True))
+            identity: dict[str, str | float] = dict(zip(IDENTITY, cells, strict=True))
             identity |= {own[name]: cell for name, cell in trial.own.items()}
             parts = _parts(study.folder, trial, outcome)
             for table, part in parts.items():
@@ -78,7 +78,7 @@ def write_tables(
                     sink(whole)
             if add_struct and "rows" in parts:
                 add_struct(f"trial_{number:04}", parts["rows"], identity)
-    return list(own.values())
+    return [own[name] for name, cell in study.trials[0].own.items() if isinstance(cell, str)]
 
 
 def _layout(

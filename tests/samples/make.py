@@ -1,0 +1,66 @@
+"""Write a sample of each stored format, from synthetic input: python tests/samples/make.py FOLDER.
+
+Run it into a new folder whenever a format gets a new version. The old folders never change, since
+they stand for the files that users have kept.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import limbscope
+from limbscope.io.edits import edited_events, edited_labels, edited_settings
+from limbscope.io.tracker_model import write_model
+from limbscope.io.video_out import write_video
+from limbscope.jobs.landmark_learning import Recipe, train_tracker
+from limbscope.phantoms.bones import SyntheticBone
+from limbscope.phantoms.socket import SHORT_TRIAL
+
+TRIAL = replace(SHORT_TRIAL, steps=4)
+
+
+def write_study(work: Path) -> list[Path]:
+    """Label a video as the review page does, draft a study of it, and run that."""
+    video = work / "p1_walk_left.mp4"
+    write_video(video, TRIAL.frames(), TRIAL.times_s)
+    info = limbscope.open_recording(video).info
+    labels, events, settings = (
+        video.with_suffix(ending) for ending in (".labels.csv", ".events.csv", ".limbscope.toml")
+    )
+    click = limbscope.Label(0, "crest", *TRIAL.crest_px[0].round(1).tolist())
+    labels.write_bytes(edited_labels(labels, info, [click], []))
+    for frame in TRIAL.starts:
+        events.write_bytes(edited_events(events, info, None, "start", int(frame), present=True))
+    settings.write_bytes(edited_settings(settings, {"mm_per_px": 0.125}))
+    draft = limbscope.draft_study(work)
+    results = limbscope.run_study(draft.study, jobs=1, report=False).study.folder / "per-trial"
+    table = results / f"{video.stem}.landmark.csv"
+    record = json.loads(table.with_suffix(".json").read_bytes())
+    for entry in record["inputs"]:
+        entry["path"] = Path(entry["path"]).name  # The folder was a temporary one.
+    table.with_suffix(".json").write_text(json.dumps(record, indent=2), encoding="utf-8")
+    return [labels, events, settings, draft.study, draft.sheet, table, table.with_suffix(".json")]
+
+
+def main(folder: Path) -> None:
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Path(scratch)
+        for file in write_study(work):
+            shutil.copy(file, folder)
+        recipe = Recipe(steps=600, width=6, batch=8)
+        trained = train_tracker([work / "p1_walk_left.mp4"], recipe=recipe)
+        write_model(folder / "model.onnx", trained.model)
+    bones = {f"b{n}_R": SyntheticBone.random(n, "right") for n in range(6)}
+    limbscope.build_shape_model(
+        {name: bone.mesh() for name, bone in bones.items()},
+        landmarks={"b0_R": bones["b0_R"].landmarks()},
+        template=bones["b0_R"].mesh(400),
+    ).save(folder / "model.npz")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
