@@ -67,7 +67,7 @@ def test_muscle_from_the_scale_to_the_mean_step(serve, visit, cli, calf, out, tm
     tab.settled()
     expect(tab.page.locator("[aria-busy=false]").get_by_label("The mean step")).to_be_visible()
     assert cli("cycles", saved, "--no-report", "--out", tmp_path / "cli").returncode == 0
-    summary = pd.read_csv(tmp_path / "cli" / "calf.summary.csv").iloc[0]
+    summary = pd.read_csv(tmp_path / "cli" / "calf.muscle.summary.csv").iloc[0]
     assert tab.readings() == ["3", f"{summary.sd_mean:.2f} mm", f"{summary.icc:.3f}"]
     assert pd.read_csv(calf.with_suffix(".events.csv")).frame.tolist() == [
         0,
@@ -81,9 +81,12 @@ def test_muscle_from_the_scale_to_the_mean_step(serve, visit, cli, calf, out, tm
 
     assert tab.download("Table A row").path().read_bytes() == saved.read_bytes()
     with zipfile.ZipFile(tab.download("Tables and figures").path()) as archive:
-        assert {"report.html", "calf.curves.svg", "calf.muscle.csv"} <= set(archive.namelist())
+        assert {"report.html", "calf.muscle.curves.svg", "calf.muscle.csv"} <= set(
+            archive.namelist()
+        )
         assert (
-            archive.read("calf.cycles.csv") == (tmp_path / "cli" / "calf.cycles.csv").read_bytes()
+            archive.read("calf.muscle.cycles.csv")
+            == (tmp_path / "cli" / "calf.muscle.cycles.csv").read_bytes()
         )
     video = tab.download("Overlay video")
     video.save_as(tmp_path / video.suggested_filename)

@@ -56,8 +56,7 @@ def test_the_scale_keeps_the_shape_of_pixels_that_are_not_square(serve, visit, m
     # On screen the picture is 96 wide. The clicks are 30 by 40 of a pixel's heights apart.
     tab.page.mouse.click(*tab.spot(20, 12, (96, 64)))
     tab.page.mouse.click(*tab.spot(50, 52, (96, 64)))
-    tab.page.get_by_label("Length").fill("10")
-    tab.press("Enter")
+    tab.press("1", "0", "Enter")
     expect(tab.page.locator("header")).to_contain_text("mm/px")
     settings = read_settings(folder / "wide.limbscope.toml")
     assert settings.mm_per_px == pytest.approx((0.3, 0.2), rel=0.005)

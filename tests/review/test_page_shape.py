@@ -57,7 +57,7 @@ def test_modes_landmarks_and_a_fit(serve, visit, cli, model, folder, tmp_path):
     page.wait_for_function(f"() => {eye}[0] !== {before[0]}")
     assert not (folder / "model.points.csv").exists()
     page.mouse.click(*centre)
-    expect(scene.locator(".annotation").last).to_have_text(name)
+    expect(scene.locator(".annotation-text").last).to_have_text(name)
     (placed,) = pd.read_csv(folder / "model.points.csv")[AXES].to_numpy()
     away = np.linalg.norm(mean.vertices - placed, axis=1)
     assert away.min() < 1e-3

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from limbscope import track_landmarks
+from limbscope.jobs import landmark
 from limbscope.jobs.review_study import study_catalogue
 from limbscope.landmark import evidence, solve
 from limbscope.landmark.solve import Solver
@@ -94,6 +95,21 @@ def test_a_result_made_with_other_options_is_not_replaced(serve, cli, calf, out)
     state = client.settled()["jobs"]["muscle"]
     assert (state["current"], state["unlike"]) == (True, ["a range of frames"])
     assert (out / "calf.muscle.csv").read_bytes() == theirs
+
+
+def test_a_result_that_an_edit_overtakes_is_not_left_as_fresh(
+    serve, socket, trial, out, monkeypatch
+):
+    client, write = serve(socket), landmark.write_tracks
+
+    def overtaken(*arguments):
+        socket.with_suffix(".labels.csv").write_text("frame,point,x_px,y_px\n0,p,100,50\n")
+        return write(*arguments)
+
+    monkeypatch.setattr(landmark, "write_tracks", overtaken)
+    client.click(0, trial.crest_px[0].tolist())
+    assert not client.settled()["jobs"]["landmark"]["current"]
+    assert not list(out.iterdir())
 
 
 def test_a_failed_job_says_why_and_keeps_the_labels(serve, calf):

@@ -51,6 +51,8 @@ def review(
         catalogue = find_catalogue(path, out or options.DEFAULT_OUT, given, sequences=sequences)
     server = ReviewServer(catalogue, port)
     typer.echo(f"Review {catalogue.title} at {server.address}")
+    if catalogue.recordings:
+        typer.echo(f"Results: {catalogue.recordings[0].output.folder}")
     typer.echo("Each edit is saved at once. Press Ctrl-C here to end.")
     if not no_browser:
         # Some browsers keep the caller waiting until they are closed.

@@ -12,7 +12,7 @@ from limbscope.io.suffixes import DICOM_SUFFIXES, PLUS_SUFFIXES, STILL_SUFFIXES,
 from limbscope.jobs.output import Destination, Output, distinct_stems
 
 RECORDING_SUFFIXES = (*VIDEO_SUFFIXES, *STILL_SUFFIXES, *DICOM_SUFFIXES, *PLUS_SUFFIXES)
-OVERLAYS = (".muscle.mp4", ".landmark.mp4")
+OVERLAYS = (".muscle.mp4", ".landmark.mp4", ".muscle.jpg", ".landmark.jpg")
 #: More files than this are likely a whole disk, given by mistake.
 MOST_FILES = 50_000
 
@@ -160,7 +160,7 @@ def _is_sequence(folder: Path, asked: bool) -> bool:
 
 
 def is_recording(path: Path) -> bool:
-    """Tell whether something that `walk_folder` found is a recording, and no overlay video."""
+    """Tell whether something that `walk_folder` found is a recording, and no overlay."""
     name = path.name.lower()
     if path.is_dir() or name.endswith(RECORDING_SUFFIXES):
         return not name.endswith((*OVERLAYS, ".seg.nrrd"))

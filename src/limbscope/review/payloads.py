@@ -105,6 +105,7 @@ def _annotations(session: Session, now: Annotations) -> Json:
         "spacing": info.spacing and info.spacing.xy,
         "spacingSource": info.spacing_source,
         "region": now.inputs.region and astuple(now.inputs.region),
+        "panels": len(info.panels),
         "warnings": info.warnings,
         "settings": {
             name: getattr(settings, name)
@@ -180,7 +181,7 @@ def mean_step(analysis: CycleAnalysis) -> Json:
 
 
 def _mesh(mesh: Mesh | None) -> Json | None:
-    return mesh and {"vertices": packed(mesh.vertices), "faces": packed(mesh.faces)}
+    return {"vertices": packed(mesh.vertices), "faces": packed(mesh.faces)} if mesh else None
 
 
 def model(files: ModelFiles) -> Json:

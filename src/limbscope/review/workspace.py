@@ -39,7 +39,6 @@ class Workspace:
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.sessions: OrderedDict[int, Session] = OrderedDict()
-        self.fits: dict[str] = {}
         self.downloads: dict[str, Path] = {}
         self.model_lock, self._lock = threading.RLock(), threading.Lock()
         self._models: dict[int, ModelFiles] = {}

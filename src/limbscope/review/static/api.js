@@ -5,6 +5,8 @@ import { dialog, h, toast } from "./dom.js";
 /** Tells of `saving` as edits go out and come back, and of `changed` when the list may be old. */
 export const news = new EventTarget();
 export const saving = { waiting: [], failed: false };
+/** Browsers refuse to keep a request of over 64 kB alive. */
+const KEEPALIVE_CHARACTERS = 15000;
 let ended = null;
 
 function unpack(key, value) {
@@ -52,7 +54,8 @@ let queue = Promise.resolve();
 /** Send an edit, after those before it. It is on disk when the promise resolves. */
 export function save(address, body) {
   let sent;
-  const send = () => (sent ??= post(address, body, { keepalive: true }));
+  const keepalive = JSON.stringify(body ?? {}).length < KEEPALIVE_CHARACTERS;
+  const send = () => (sent ??= post(address, body, { keepalive }));
   const report = (failed) => {
     saving.waiting.shift();
     saving.failed = failed;

@@ -82,12 +82,18 @@ export const field = (title, control) => h("label.field", null, h("span", null, 
 export const section = (title, ...children) => h("section", null, title && h("h2", null, title), children);
 export const hint = (...children) => h("p.hint", null, children);
 export const notice = (tone, text, ...more) => h(`div.notice.${tone}`, null, h("span", null, text), more);
+/** Say a job's advice about an option in the page's terms. */
+export const onPage = (text) =>
+  text
+    .replace(/with --(mm-per-px|fps|region)/g, "under Scan")
+    .replace("see --muscle", "see Options")
+    .replace("Pass --side left or right", "Choose the side above");
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const fixed = (value, digits) => (Number.isFinite(value) ? value.toFixed(digits).replace(/^-(?=[0.]+$)/, "").replace("-", "−") : "–");
 
 /** Large numbers side by side, from `[title, text, unit]`. */
 export function readings(rows) {
-  const cell = ([title, text, unit]) => h("div", null, title, h("b", null, text, h("small", null, unit === "°" ? unit : ` ${unit}`)));
+  const cell = ([title, text, unit]) => h("div", null, title, h("b", null, text, unit === "°" ? unit : h("small", null, ` ${unit}`)));
   return h("div.readings", null, rows.map(cell));
 }
 

@@ -15,7 +15,7 @@ const KEYS = {
   ],
   View: [
     ["Hide or show the overlay", { H: "hide" }],
-    ["Zoom in, out, or to fit", { "+": "zoomIn", "-": "zoomOut", 0: "zoomToFit" }],
+    ["Zoom to fit, in or out", { 0: "zoomToFit", "+": "zoomIn", "-": "zoomOut" }],
     ["This help", { "?": "help" }],
   ],
   Edits: [
@@ -27,7 +27,7 @@ const KEYS = {
   ],
 };
 const MOUSE = [
-  ["Zoom at the cursor, on the picture or traces", "Wheel"],
+  ["Zoom the picture or the traces", "Wheel"],
   ["Move a line or point, or else pan", "Drag"],
 ];
 const ALIASES = { Backspace: "Delete", "Ctrl+Y": "Ctrl+Shift+Z", "=": "+" };

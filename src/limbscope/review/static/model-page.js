@@ -1,7 +1,7 @@
 // The page of a shape model: its modes, its landmarks, and its fit to a bone.
 
 import { complain, download, get, post, save } from "./api.js";
-import { button, count, field, fill, fixed, h, hint, icon, iconButton, notice, readings, section, select } from "./dom.js";
+import { button, count, field, fill, fixed, h, hint, icon, iconButton, notice, onPage, readings, section, select } from "./dom.js";
 import { COLOURS } from "./drawing.js";
 import { Header } from "./header.js";
 import { colouring, dots, loadPlotly, normalOf, Scene, surface } from "./scene.js";
@@ -42,7 +42,7 @@ export class ModelPage {
     this.header = new Header(name, this.actions);
     this.side = new SidePanel(TABS, (tab) => this.#set({ tab, placing: null }));
     this.prompt = h("div.float.prompt");
-    const reset = h("div.float.zoom", null, iconButton("fit", "Reset the view (0)", this.actions.zoomToFit));
+    const reset = h("div.rail", null, iconButton("fit", "Reset the view (0)", this.actions.zoomToFit));
     const advice = h("div.float.legend", null, "Drag to turn  ·  wheel to zoom  ·  right-drag to pan");
     const viewer = h("div.viewer", null, this.scene.element, reset, advice, this.prompt);
     fill(root, this.header.element, h("div.stage", null, viewer), this.side.element);
@@ -205,7 +205,7 @@ export class ModelPage {
         !fit && hint("A mesh, a part of one, a label map, landmarks or a static marker trial."),
         field("Side", select(SIDES, asked.side ?? "", (side) => this.#fitTo({ side: side || null }))),
         field("Refine to surface", box(asked.refine, (refine) => this.#fitTo({ refine }))),
-        this.problem && notice("bad", this.problem),
+        this.problem && notice("bad", onPage(this.problem)),
       ),
       fit && [
         section(

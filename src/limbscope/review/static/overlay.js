@@ -156,7 +156,7 @@ export class Overlay {
     const [mm, text] = ticks(0, 1000 / screenPerMm, 16)[1];
     const right = 16 + mm * screenPerMm;
     line(pen, [[16, 19], [16, 24], [right, 24], [right, 19]], COLOURS.guide, { width: 1.5 });
-    caption(pen, `${text} mm`, [right + 6, 22], COLOURS.guide);
+    caption(pen, `${text} mm`, [14, 38], COLOURS.guide);
   }
 
   #hit(at) {

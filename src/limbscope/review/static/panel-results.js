@@ -1,6 +1,6 @@
 // The Muscle and Points tabs: run a job, read this frame's numbers, and correct them.
 
-import { button, count, field, fill, fixed, h, hint, icon, iconButton, notice, readings, section, select, toast } from "./dom.js";
+import { button, count, dialog, field, fill, fixed, h, hint, icon, iconButton, notice, onPage, readings, section, select, toast } from "./dom.js";
 import { COLOURS } from "./drawing.js";
 import { LINES, measuresOf } from "./figures.js";
 import { pickScale } from "./panel-scan.js";
@@ -16,12 +16,13 @@ function standing(page, job, verb, ready) {
   const { stamp, current, error, saveError, unlike, savedScale } = recording.state.jobs[job];
   const busy = Boolean(recording.state.work?.title);
   const keepScale = () => recording.edit("settings", { mm_per_px: savedScale });
-  const foreign = `The result in the results folder goes by ${unlike.join(", ")}, which this page does not use. Your labels are saved, but what is worked out here will not replace it.`;
+  const foreign = `The saved result was made with ${unlike.join(", ")}, which this page does not use. Corrections are saved, but will not replace that result.`;
+  const otherScale = "The saved result has a scale that this recording does not state. Adopt it, to correct the result here.";
   return [
-    error && notice("bad", error),
+    error && notice("bad", onPage(error)),
     saveError && notice("bad", `Your edits are saved, but the result's table is not: ${saveError}`),
     unlike.length > 0 &&
-      notice("warn", foreign, unlike.includes("--mm-per-px") && button(`Use its ${[...new Set(savedScale)].join(" × ")} mm/px`, keepScale, { style: "small" })),
+      notice("warn", unlike.join() === "--mm-per-px" ? otherScale : foreign, unlike.includes("--mm-per-px") && button(`Use its ${[...new Set(savedScale)].join(" × ")} mm/px`, keepScale, { style: "small" })),
     stamp && !current && !busy && !error && notice("warn", "The result is out of date: labels or settings have changed."),
     ready && !current && (!stamp || !busy) && button(verb, () => recording.ask(`run/${job}`), { style: "primary", disabled: busy }),
   ];
@@ -36,7 +37,7 @@ function thisFrame(page) {
     fill(numbers, readings(measuresOf(series).map(({ title, unit, digits, values }) => [title, fixed(values[frame], digits), unit])));
     const codes = series.flags[frame].split("+").filter(Boolean);
     const { meanings } = recording.results[job];
-    const flagged = (code) => h("div.verdict.doubt", null, icon("doubtful", COLOURS.doubtful), h("span", null, h("b", null, `${code}: `), meanings[code]));
+    const flagged = (code) => h("div.verdict.doubt", null, icon("doubtful", COLOURS.doubtful), h("span", null, h("b", null, `${code}: `), onPage(meanings[code])));
     const sound = `No flag  ·  confidence ${fixed(series.columns.confidence[frame], 2)}`;
     fill(verdict, codes.length ? codes.map(flagged) : h("div.verdict", null, icon("check", COLOURS.label), sound));
   };
@@ -47,7 +48,7 @@ function thisFrame(page) {
 
 function notes(page, job) {
   const said = page.recording.results[job].notes ?? [];
-  return said.length > 0 && section("Notes", said.map((text) => hint(text)));
+  return said.length > 0 && section("Notes", said.map((text) => hint(onPage(text))));
 }
 
 function frameButtons(page, frames) {
@@ -102,6 +103,10 @@ export function musclePanel(page) {
       numbered.length > 1 && field("Working on", select(numbered, chosen.muscle, (number) => page.choose({ muscle: +number }))),
       h("div.items", null, rows),
       hint("Drag a line or one of its handles, or draw it with two clicks. Nearby frames follow."),
+      page.series && !page.series.edges && [
+        hint("A saved table holds only a straight chord for each aponeurosis."),
+        button("Measure again to see the curves", () => run({}), { style: "small", disabled: !recording.files.spacing }),
+      ],
     ),
     section(
       "Options",
@@ -123,12 +128,16 @@ export function landmarkPanel(page) {
       if (labels.length) await recording.dropLabels(labels);
       page.show();
     };
+    const sure = () => {
+      const words = h("p", null, `Its ${count(labels.length, "label")} will go from ${recording.files.savedIn[0]}.`);
+      dialog(`Delete ${name}?`, words, { submit: "Delete", onsubmit: () => void remove() });
+    };
     const content = [h("span", null, name), h("small", null, page.unplaced.has(name) ? "click to place" : count(labels.length, "label"))];
     return h(
       `div.item.${name === chosen.point ? "chosen" : ""}`,
       null,
       button(content, () => page.choose({ point: name }), { style: "name" }),
-      iconButton("bin", `Delete ${name} and all its labels`, remove, { style: "small" }),
+      iconButton("bin", `Delete ${name} and all its labels`, labels.length > 1 ? sure : remove, { style: "small" }),
     );
   };
   const name = h("input.grow", { placeholder: "Name, such as tibia", maxLength: 200, required: true, "aria-label": "New point's name" });

@@ -1,22 +1,32 @@
 // The Scan tab: the scale, the frame rate, where to look, and how the probe sat.
 
-import { button, dialog, field, h, hint, icon, notice, section, select, toast } from "./dom.js";
+import { button, field, h, hint, icon, notice, section, select, toast } from "./dom.js";
 
 const FACES = ["anterior", "posterior", "medial", "lateral", "distal"];
 const choices = (words) => [["", "Not stated"], ...words.map((word) => [word, word[0].toUpperCase() + word.slice(1)])];
 const MARKERS = [...choices([...FACES, "proximal"]), ["left", "Wearer's left"], ["right", "Wearer's right"]];
 const PROBE_AT = [["", "Not stated"], ["false", "The top"], ["true", "The bottom"]];
+const NO_SCALE = "This file states no pixel size. Lengths in mm need one.";
+const PANELS_DIFFER = "Its panels differ in scale. Draw a region on one, to use that panel's.";
 
+/** The length is asked for above the picture, which stays in view for its numbers to be read. */
 export function pickScale(page) {
-  page.pick(["Click a depth mark", "Click another depth mark, far from the first"], ([first, second]) =>
-    new Promise((onclose) => {
-      const length = h("input.grow", { type: "number", step: "any", min: 0.001, required: true, "aria-label": "Length" });
-      const unit = select([[1, "mm"], [10, "cm"]], 1, () => {}, { "aria-label": "Unit" });
-      const onsubmit = () => void page.recording.edit("scale", { first, second, length_mm: length.valueAsNumber * unit.value });
-      const words = hint("Read it from the numbers beside the marks. Many scanners count in cm.");
-      dialog("How far apart are the two marks?", [words, h("div.row", null, length, unit)], { submit: "Set the scale", onsubmit, onclose });
-    }),
-  );
+  const askLength = ([first, second]) =>
+    new Promise((done) => {
+      const length = h("input", { type: "number", step: "any", min: 0.001, required: true, "aria-label": "Length" });
+      const unit = h("select", { "aria-label": "Unit" }, new Option("mm", 1), new Option("cm", 10));
+      const onsubmit = (event) => {
+        event.preventDefault();
+        done(page.recording.edit("scale", { first, second, length_mm: length.valueAsNumber * unit.value }));
+      };
+      const onkeydown = ({ key }) => {
+        if (key === "Escape") done();
+      };
+      const buttons = [h("button.primary", null, "Set the scale"), button("Cancel", done)];
+      page.ask(h("form.row", { onsubmit, onkeydown }, "The marks are", length, unit, "apart", buttons));
+      length.focus();
+    });
+  page.pick(["Click a depth mark", "Click another depth mark, far from the first"], askLength);
 }
 
 /** A field of positive numbers. `save` gets them, or none where the field was emptied. */
@@ -58,7 +68,7 @@ export function scanPanel(page) {
     section(
       "Scale",
       files.warnings.map((text) => notice("warn", text)),
-      !files.spacing && notice("warn", "This file states no pixel size. Lengths in mm need one."),
+      !files.spacing && notice("warn", files.panels > 1 ? PANELS_DIFFER : NO_SCALE),
       button([icon("ruler"), "Click two depth marks"], () => pickScale(page), { style: files.spacing ? "" : "primary" }),
       field("Pixel size (mm)", numbersField(files.spacing, set("mm_per_px"), { placeholder: "or type it", title: "One number, or width × height" })),
       source(files.spacingSource),

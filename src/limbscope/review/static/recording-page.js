@@ -108,7 +108,14 @@ export class RecordingPage {
     this.show();
   }
 
+  /** Put a question in the prompt's place, for as long as the clicks' `done` takes. */
+  ask(element) {
+    this.picking.question = element;
+    this.#showPrompt();
+  }
+
   pickPoint(at) {
+    if (!this.picking.open) return;
     const { points, prompts, more } = this.picking;
     points.push(at.map((value) => Math.round(100 * value) / 100));
     if (points.length === prompts.length && !more) this.actions.finish();
@@ -152,7 +159,7 @@ export class RecordingPage {
 
   #showPrompt() {
     const { picking, actions } = this;
-    if (!picking?.open) return fill(this.prompt);
+    if (!picking?.open) return picking?.question?.isConnected || fill(this.prompt, picking?.question);
     const { prompts, points, more } = picking;
     const done = more && button("Done", actions.finish, { style: "small.primary", disabled: points.length < prompts.length });
     fill(this.prompt, prompts[points.length] ?? prompts.at(-1), done, button("Cancel", actions.cancel, { style: "small" }));
@@ -191,7 +198,7 @@ export class RecordingPage {
       iconButton("fit", "Fit the picture (0)", actions.zoomToFit),
     ];
     this.legend = h("div.float.legend", null, key("label", "Yours"), key("tracked", "Tracked"), key("doubtful", "Doubtful"));
-    return h("div.viewer", null, this.viewport.canvas, this.legend, h("div.float.zoom", null, zoom, this.hide), this.cursor, this.prompt, this.work);
+    return h("div.viewer", null, this.viewport.canvas, this.legend, h("div.rail", null, zoom, this.hide), this.cursor, this.prompt, this.work);
   }
 
   #transport() {
@@ -235,6 +242,9 @@ export class RecordingPage {
       const doubtful = (frame) => series.some(({ flags }) => flags[frame] && flags[frame] !== "not_visible");
       const starts = [...recording.clock.keys()].filter((frame) => doubtful(frame) && !doubtful(frame - 1));
       jump(starts, way, series.length ? "No frame is doubtful." : "There is no result yet.");
+      const flagged = series.filter(({ flags }) => flags[player.meant]);
+      if (!flagged.length || flagged.includes(this.series)) return;
+      this.choose({ [this.job === "muscle" ? "muscle" : "point"]: flagged[0].name });
     };
     const label = (way) => () => jump(this.labelledFrames(), way, "No frame is labelled.");
     const step = (way) => async () => {

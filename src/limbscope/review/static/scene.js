@@ -3,14 +3,16 @@
 import { h, oncePerPaint } from "./dom.js";
 import { COLOURS, extent } from "./drawing.js";
 
-const LIGHTING = { ambient: 0.3, diffuse: 0.72, specular: 0.1, roughness: 0.6, fresnel: 0.1 };
+const LIGHTING = { ambient: 0.32, diffuse: 0.66, specular: 0.1, roughness: 0.6, fresnel: 0.1 };
 /** In plotly's units, this is a lamp just above and to the left of the eye. */
-const LAMP = { x: -50, y: 90, z: 0 };
+const LAMP = { x: -18, y: 34, z: 0 };
 /** From pale to dark red: it reads in grey too, and the pale end shows the shape. */
 const HEAT = [[0, "#fdf6dc"], [0.35, "#fec44f"], [0.7, "#ec5b1a"], [1, "#99103a"]];
 const BONE = "#e3d9c3";
 const EYE = { x: 0.72, y: 0.42, z: 0.72 };
 const CLICK_SLOP = 4;
+/** A landmark's dot is drawn this far above the bone, which would else hide half of it. */
+const RAISED_MM = 0.5;
 let loading;
 
 export function loadPlotly() {
@@ -103,7 +105,7 @@ export class Scene {
       ...{ x, y, z, text: plain(name), font: { color: colour, size: 12 }, bgcolor: "#0e1217" },
       ...{ showarrow: false, xanchor: "left", xshift: 8, yshift: 12, opacity: facing(normal) ? 0.95 : 0.25 },
     }));
-    const marker = { size: 7, color: points.map(({ colour }) => colour), symbol: points.map(({ symbol }) => symbol), opacity: 1 };
+    const marker = { size: 7, color: points.map(({ colour }) => colour), symbol: points.map(({ symbol }) => symbol), opacity: 1, line: { color: "#0e1217", width: 1 } };
     const layout = {
       scene: { xaxis, yaxis, zaxis, annotations, camera: structuredClone(camera), aspectmode: "cube", dragmode: "orbit" },
       font: { color: COLOURS.muted, family: getComputedStyle(document.body).fontFamily },
@@ -111,8 +113,9 @@ export class Scene {
       paper_bgcolor: "#05070a",
       showlegend: false,
     };
-    const marks = points.length ? [dots(points.flatMap(({ at }) => at), marker)] : [];
-    await Plotly.react(this.element, [...traces, ...marks], layout, { displayModeBar: false, responsive: true });
+    const raised = ({ at, normal }) => at.map((mm, axis) => mm + (normal ? (RAISED_MM * normal[axis]) / Math.hypot(...normal) : 0));
+    const marks = points.length ? [dots(points.flatMap(raised), marker)] : [];
+    await Plotly.react(this.element, [...traces, ...marks], layout, { displayModeBar: false, responsive: true, plotGlPixelRatio: devicePixelRatio });
     if (this.#listening) return;
     this.#listening = true;
     this.element.on("plotly_hover", ({ points: [{ x, y, z }] }) => this.#hover([x, y, z]));
