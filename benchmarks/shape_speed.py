@@ -7,9 +7,6 @@ The query is the unit, so that runs on different computers can be compared. Unix
 
 import argparse
 import os
-import resource
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +15,7 @@ for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "IGL_NUM_THREADS"):
     os.environ[name] = "1"
 
 import numpy as np  # noqa: E402
+from timing import command_cost  # noqa: E402
 
 from limbscope import Mesh, load_shape_model  # noqa: E402
 from limbscope.io.meshes import read_mesh, write_mesh  # noqa: E402
@@ -34,15 +32,10 @@ def best_cpu_s(work, repeats: int = 5) -> float:
     return min(costs)
 
 
-def command_cpu_s(*words: object) -> float:
-    """Run `limbscope shape`, and give its CPU time with its start-up."""
+def shape_cost(*words: object) -> tuple[float, float]:
+    """Run `limbscope shape`, and give its CPU seconds, start-up included, and peak megabytes."""
     with tempfile.TemporaryDirectory() as out:
-        before = os.times()
-        command = [sys.executable, "-m", "limbscope", "shape", *map(str, words)]
-        subprocess.run(
-            [*command, "--out", out, "--no-report", "--jobs", "1"], check=True, capture_output=True
-        )
-        return sum(os.times()[2:4]) - sum(before[2:4])
+        return command_cost("shape", *words, "--out", out, "--no-report", "--jobs", "1")
 
 
 def main() -> None:
@@ -62,11 +55,11 @@ def main() -> None:
     heel = read_mesh(shapes / "calcaneus/Norm01_R.ply")
     points = {name: calcaneus.statistics.landmark_places[name] + 1 for name in ("CA", "ST", "PT")}
     cloud = first.vertices[first.vertices[:, 2] > np.quantile(first.vertices[:, 2], 2 / 3)][::5]
-    further_s = command_cpu_s("fit", "talus", *tali) - command_cpu_s("fit", "talus", tali[0])
+    further_s = shape_cost("fit", "talus", *tali)[0] - shape_cost("fit", "talus", tali[0])[0]
     costs = {
         "The query": query_s,
-        "`shape build`, a talus of 15, with start-up": command_cpu_s("build", *tali) / len(tali),
-        "`shape build`, a midfoot of 10": command_cpu_s("build", *midfeet) / len(midfeet),
+        "`shape build`, a talus of 15, with start-up": shape_cost("build", *tali)[0] / len(tali),
+        "`shape build`, a midfoot of 10": shape_cost("build", *midfeet)[0] / len(midfeet),
         "`shape fit`, each further talus, with its files": further_s / (len(tali) - 1),
         "`fit` to a talus of 40,000 triangles": best_cpu_s(lambda: talus.fit(first)),
         "`fit` to a calcaneus of 58,000 triangles": best_cpu_s(lambda: calcaneus.fit(heel)),
@@ -84,8 +77,7 @@ def main() -> None:
                 mesh = read_mesh(tali[number % len(tali)])
                 stretched = Mesh(mesh.vertices * random.normal(1, 0.03, 3), mesh.faces)
                 write_mesh(Path(folder, f"{number}.ply"), stretched)
-            cost = command_cpu_s("build", folder)
-        peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+            cost, peak_mb = shape_cost("build", folder)
         print(f"{arguments.cohort} stretched tali: {cost:.0f} CPU s; at most {peak_mb:.0f} MB")
 
 

@@ -79,7 +79,7 @@ def settings(shapes: Path, name: str) -> dict:
         files = sorted(shapes.glob("femur/*/*.ply"))
         return {"bones": files, "landmarks": landmarks, "sparse": ("SGT", "MEC", "LEC")}
     files = sorted((shapes / name).rglob("*.ply"))
-    people = {file.name: file.stem[:-2].removesuffix("ankle") for file in files}
+    people = {file.name: file.stem[:-2] for file in files}
     if name == "calcaneus":
         table = pd.read_csv(shapes / "calcaneus/people.csv").query("operated == 'no'")
         people = dict(zip(table.file, table.person, strict=True))

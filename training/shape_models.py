@@ -11,6 +11,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
@@ -18,6 +19,7 @@ from scipy.spatial.transform import Rotation
 
 from limbscope.core.mesh import lengths, unit
 from limbscope.jobs.shape import BoneModel, build_shape_model
+from limbscope.report.bones import VIEWS, Tile, draw_tiles
 from limbscope.shape.distances import Locator
 from limbscope.shape.landmarks import Landmarks
 from limbscope.shape.model import ShapeModel
@@ -133,16 +135,23 @@ def make_calcaneus(data: Path) -> ShapeModel:
 
 
 def main() -> None:
-    """Write both models."""
+    """Write both models, and the pictures for their cards."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument(
         "--out", type=Path, default=Path(__file__).parents[1] / "src/limbscope/models"
     )
+    parser.add_argument("--pictures", type=Path, default=Path(__file__).parents[1] / "docs/images")
     arguments = parser.parse_args()
     for model in (make_talus(arguments.data), make_calcaneus(arguments.data)):
         path = arguments.out / f"{model.name}.npz"
         BoneModel(model).save(path, overwrite=True)
+        tiles = [
+            Tile(model.mean, view, name, points=model.landmark_places)
+            for name, view in VIEWS.items()
+        ]
+        picture = draw_tiles([tiles[:2], tiles[2:]], width=900)
+        cv2.imwrite(str(arguments.pictures / f"shape-{model.name}.jpg"), picture)
         print(f"{path}: {model.n_bones} bones, {path.stat().st_size / 1e6:.1f} MB")
 
 

@@ -122,10 +122,12 @@ def test_a_rebuilt_model_keeps_no_bone_of_the_old_one(files, tmp_path):
     run_build(
         bones[:3], output, lambda stage, *_: stages.add(stage), template=files / "template.obj"
     )
+    (tmp_path / "model.points.csv").write_text("clicks")
     run_build(bones[1:3], output, template=files / "template.obj")
     assert sorted(path.name for path in (tmp_path / "model.aligned").iterdir()) == [
         b.name for b in bones[1:3]
     ]
+    assert [path.name for path in tmp_path.glob("*points*")] == ["model.points.old1.csv"]
     assert {"Reading", "Registering"} <= stages
 
 
@@ -164,6 +166,29 @@ def test_two_segments_of_one_label_map_do_not_replace_each_other(files, stranger
     assert fit("1").row["side"] == "left"
     assert "another bone from the same file" in fit("2").summary
     assert Gap.between(read_mesh(tmp_path / "scan.fit.ply"), mesh).rmse_mm < 0.3
+
+
+def test_points_saved_beside_the_model_are_found(model, files, tmp_path):
+    model.save(tmp_path / "m.npz")
+    write_points(tmp_path / "m.points.csv", {"MINE": model.statistics.mean.vertices[5]})
+    batch = run_fit(
+        FitRun(model=tmp_path / "m.npz"),
+        [files / "bones/p1_left.ply"],
+        Output(tmp_path, report=False),
+    )
+    assert "m.points.csv" in batch.outcomes[0].notes[-1]
+    assert pd.read_csv(tmp_path / "p1_left.fit.csv").landmark.iloc[-1] == "MINE"
+
+
+def test_one_row_does_not_serve_two_bones_of_one_name(stranger, tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+        write_mesh(tmp_path / folder / "talus.stl", stranger.mesh(300))
+    (tmp_path / "people.csv").write_text("file,person\ntalus.stl,A\n")
+    with pytest.raises(InputError, match="could be"):
+        run_build(
+            [tmp_path / "a", tmp_path / "b"], Output(tmp_path), people=tmp_path / "people.csv"
+        )
 
 
 def test_the_demo_is_near_its_truth(tmp_path):

@@ -40,6 +40,16 @@ def test_a_file_that_is_no_mesh_is_named(tmp_path, suffix, content):
         read_mesh(tmp_path / f"bad{suffix}")
 
 
+def test_too_much_is_refused_from_the_header(tmp_path):
+    (tmp_path / "a.ply").write_text("ply\nformat ascii 1.0\nelement face 90000000\nend_header\n")
+    with pytest.raises(InputError, match="90,000,000 faces, over the limit"):
+        read_mesh(tmp_path / "a.ply")
+    header = "NRRD0004\ntype: double\ndimension: 3\nsizes: 900 900 900\nendian: little\n"
+    (tmp_path / "a.nrrd").write_text(header + "encoding: gzip\n\n")
+    with pytest.raises(InputError, match="bytes of voxels, over the limit"):
+        read_label_map(tmp_path / "a.nrrd")
+
+
 def test_impossible_meshes_are_refused():
     with pytest.raises(InputError, match="not finite"):
         Mesh(BONE.vertices * np.nan, BONE.faces)

@@ -15,8 +15,8 @@ from limbscope.io.damage import parsing
 from limbscope.io.limits import check_limit, require_file
 
 LABEL_MAP_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr")
-#: A whole leg at 512 x 512 voxels a slice has about half as many.
-MAX_VOXELS = 1_000_000_000
+#: Unpacked. A whole leg of 16-bit labels, at 512 x 512 voxels a slice, takes about half.
+MAX_VOXEL_BYTES = 2_000_000_000
 #: More values than this are the grey levels of an image.
 MAX_LABELS = 200
 
@@ -90,15 +90,16 @@ def read_label_map(path: Path) -> LabelMap:
 _Read = tuple[NDArray[Any], Floats, dict[tuple[int, int], str]]
 
 
-def _check_size(shape: Sequence[int]) -> None:
-    check_limit("voxels", math.prod(map(int, shape)), MAX_VOXELS, "Crop it to the foot.")
+def _check_size(shape: Sequence[int], voxel_bytes: int) -> None:
+    size = math.prod(map(int, shape)) * voxel_bytes
+    check_limit("bytes of voxels", size, MAX_VOXEL_BYTES, "Crop it to the foot.")
 
 
 def _read_nifti(path: Path) -> _Read:
     import nibabel
 
     image: Any = nibabel.load(path)
-    _check_size(image.shape)
+    _check_size(image.shape, image.get_data_dtype().itemsize)
     voxels = np.asarray(image.dataobj)
     scale = _UNIT_MM[image.header.get_xyzt_units()[0]]
     affine = np.diag([*np.multiply(_TO_LPS["ras"], scale), 1]) @ image.affine
@@ -110,11 +111,17 @@ def _read_nifti(path: Path) -> _Read:
     return np.moveaxis(voxels.reshape(*voxels.shape[:3], -1), -1, 0), affine, {}
 
 
+def _nrrd_bytes(kind: str) -> int:
+    """Give the size of a voxel, whose type NRRD spells in many ways."""
+    sizes = {8: ("double", "64", "long"), 2: ("short", "16"), 1: ("char", "8")}
+    return next((size for size, words in sizes.items() if any(word in kind for word in words)), 4)
+
+
 def _read_nrrd(path: Path) -> _Read:
     import nrrd
 
     header = nrrd.read_header(str(path))
-    _check_size(header["sizes"])
+    _check_size(header["sizes"], _nrrd_bytes(header["type"]))
     space = str(header.get("space", "")).lower()
     space = "".join(word[:1] for word in space.split("-")) if "-" in space else space
     if space not in _TO_LPS or "space directions" not in header:

@@ -1,5 +1,6 @@
 """STL, PLY and OBJ files. Their numbers are kept as they are: no merging, no guess of a unit."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from limbscope.core.mesh import Mesh, join_meshes
 from limbscope.io.limits import check_limit, require_file
 
 MESH_SUFFIXES = (".stl", ".ply", ".obj")
-#: Ten million triangles of binary STL, a hundred times what a bone needs.
+#: Fifty times what a bone needs; such a mesh takes about 2 GB to mend.
+MAX_FACES = 5_000_000
+#: About so many triangles as text, whose count no header states.
 MAX_MESH_BYTES = 500_000_000
 
 #: 3D Slicer takes a mesh to be in LPS unless these words are in its header.
@@ -32,6 +35,7 @@ def read_mesh(path: Path) -> Mesh:
     require_file(path)
     with naming(path):
         check_limit("bytes", path.stat().st_size, MAX_MESH_BYTES, "Decimate the mesh.")
+        check_limit("faces", _declared_faces(path), MAX_FACES, "Decimate the mesh.")
     kind = path.suffix[1:].lower()
     remedy = f"It may be cut short or of another format: export it again as {kind.upper()}."
     with path.open("rb") as file:
@@ -48,6 +52,16 @@ def read_mesh(path: Path) -> Mesh:
         return join_meshes(
             [Mesh(part.vertices, np.reshape(getattr(part, "faces", ()), (-1, 3))) for part in parts]
         )
+
+
+def _declared_faces(path: Path) -> int:
+    """Give the count in the header of a PLY or a binary STL file; 0 for any other."""
+    with path.open("rb") as file:
+        header = file.read(4096)
+    if found := re.search(rb"^element face (\d+)", header, re.MULTILINE):
+        return int(found[1])
+    count = int.from_bytes(header[80:84], "little")
+    return count if path.stat().st_size == 84 + 50 * count else 0
 
 
 def is_marked_ras(path: Path) -> bool:

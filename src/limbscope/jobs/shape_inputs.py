@@ -136,6 +136,11 @@ def gather_bones(
     """Read and mend a cohort. A bone that cannot be read does not stop the others."""
     named = _by_name(sources)
     files = {n: Path(s) if isinstance(s, str | Path) else None for n, s in named.items()}
+    for table in (landmarks, people):
+        if isinstance(table, str | Path) and Path(table).is_file():
+            from limbscope.jobs.inputs import require_told_apart
+
+            require_told_apart(Path(table), [file for file in files.values() if file])
     load = lru_cache(SURFACES_KEPT)(lambda name: mend(read_bone(named[name], labels)))
     points_of, person_of = _landmark_finder(landmarks), _person_finder(people)
     bones, repairs, unreadable = [], {}, {}

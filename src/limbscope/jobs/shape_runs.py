@@ -4,14 +4,16 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh
 from limbscope.core.progress import Progress, silent
 from limbscope.io.atomic import replacing
 from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras, write_mesh
+from limbscope.io.points import LANDMARK_COLUMNS
 from limbscope.io.shape_models import find_model, write_model
 from limbscope.io.tables import read_table, write_table
 from limbscope.jobs.batch import Batch, Outcome, run_batch
@@ -29,6 +31,9 @@ from limbscope.jobs.shape_targets import Fitted
 from limbscope.shape.distances import rms
 from limbscope.shape.judging import Finding, UnusableBoneError
 from limbscope.shape.landmarks import Points
+
+if TYPE_CHECKING:
+    from limbscope.jobs.shape_opensim import Placement
 
 FITS_COLUMNS = (
     "file",
@@ -61,7 +66,10 @@ def left_out_outcomes(
 
 
 def run_build(
-    bones: Sequence[Path], output: Output, progress: Progress = silent, **options: Any
+    bones: Sequence[Path] | Mapping[str, Path],
+    output: Output,
+    progress: Progress = silent,
+    **options: Any,
 ) -> Batch:
     """Build a model and write its files. `options` are those of `build_shape_model`."""
     destination = Destination(output, "model", "")
@@ -82,6 +90,7 @@ def run_build(
             own = done.pose.inverse().move(aligned)
             write_mesh(files.new(f"registered/{name}.ply"), own, ras=is_marked_ras(source))
     _remove_stale(destination, earlier, files)
+    notes = (*built.notes_on_kept_bones, *_set_points_aside(destination))
 
     errors = [done.rmse_mm for done in cohort.bones]
     summary = (
@@ -98,12 +107,22 @@ def run_build(
     outcome = Outcome(
         source=destination.path("npz"),
         summary=summary,
-        notes=built.notes_on_kept_bones,
+        notes=notes,
         files=tuple(files.written),
         section=section,
     )
     report = write_report(output, "Shape model", [section] if section else [])
     return Batch((*left_out_outcomes(cohort.left_out, gathered.files), outcome), report)
+
+
+def _set_points_aside(destination: Destination) -> list[str]:
+    """Keep, but out of use, the points that were placed on the mean bone of a replaced model."""
+    points = destination.path("points.csv")
+    if not points.exists():
+        return []
+    aside = next(p for n in count(1) if not (p := destination.path(f"points.old{n}.csv")).exists())
+    points.rename(aside)
+    return [f"{points.name} was of the old mean bone, and is now {aside.name}. Place them again."]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,9 +140,15 @@ class FitRun:
     formats: Sequence[str] = ()
     osim: Path | None = None
 
+    def points_file(self) -> Path | None:
+        """Give `points`, or else the points that the review page saved beside the model."""
+        saved = find_model(self.model).with_suffix(".points.csv")
+        usable = not self.points and saved.is_file() and len(read_table(saved, LANDMARK_COLUMNS))
+        return saved if usable else self.points
+
     def loaded(self) -> BoneModel:
         """Load the model, once for each process and state of its files."""
-        files = (find_model(self.model), self.points)
+        files = (find_model(self.model), self.points_file())
         return _load(*files, tuple(f.stat().st_mtime_ns for f in files if f and f.exists()))
 
     def __call__(self, source: Path, destination: Destination, progress: Progress) -> Outcome:
@@ -133,86 +158,55 @@ class FitRun:
         in_opensim = ("fit.osim", "osim.stl", "osim.csv") if osim else ()
         destination.claim(source, *meshes, "fit.csv", "isb.csv", *in_opensim)
         model = self.loaded()
-        row: dict[str, object] = {
-            "file": source.name,
-            "model": str(self.model),
-            "path": str(source.resolve()),
-        }
+        row = {"file": source.name, "model": str(self.model), "path": str(source.resolve())}
         try:
             bone = model.fit(source, **self.options)
             aligned = bone.in_ankle_frame(self.leg)
-            findings = bone.fitted.fit.findings
-            sound = not any(finding.flag == "other_bone" for finding in findings)
-            placement = bone.on_body(osim) if osim and sound else None
+            placement = bone.on_body(osim) if osim and "other_bone" not in bone.flag else None
         except InputError as error:
             refusal = error if isinstance(error, UnusableBoneError) else error.__cause__
             flag = refusal.flag if isinstance(refusal, UnusableBoneError) else "failed"
             message = f"{source}: {str(error).removeprefix(f'{source}: ')}"
             return Outcome(source=source, summary=message, failed=True, row=row | {"flag": flag})
+        written = self._write(source, destination, bone, aligned, placement)
 
+        findings, notes = bone.fitted.fit.findings, list(bone.notes)
+        if (saved := self.points_file()) != self.points:
+            notes.append(f"Added the points of {saved}.")
+        if aligned:
+            notes.append(f"{destination.path('isb.ply').name} is in the ISB ankle frame.")
+        if placement:
+            findings += placement.findings
+            notes += [placement.note, *(finding.note for finding in placement.findings)]
+        outcome = _outcome(source, destination, bone, flag_of(findings), tuple(notes))
+        return replace(outcome, files=written, row={**row, **outcome.row})
+
+    def _write(
+        self,
+        source: Path,
+        destination: Destination,
+        bone: FittedBone,
+        aligned: tuple[Mesh, Points] | None,
+        placement: "Placement | None",
+    ) -> tuple[Path, ...]:
         earlier = _earlier(destination)
         settings = asdict(self) | {"side": bone.side, "landmarks": list(bone.landmarks)}
         if not destination.output.overwrite:
             _refuse_other_bone(destination, earlier, settings, bone.fitted)
-        given = [
-            find_model(self.model),
-            *option_files({**vars(self), **self.options, "model": None}),
-        ]
-        notes, ras = (
-            list(bone.notes),
-            source.suffix.lower() in MESH_SUFFIXES and is_marked_ras(source),
-        )
+        found = {"model": find_model(self.model), "points": self.points_file()}
+        given = option_files({**vars(self), **self.options, **found})
+        ras = source.suffix.lower() in MESH_SUFFIXES and is_marked_ras(source)
         with destination.writing([source, *given], settings) as files:
             self._write_bone(files, "fit", bone, bone.mesh, bone.landmarks, ras=ras)
             if aligned:
                 self._write_bone(files, "isb", bone, *aligned, ras=False)
-                notes.append(f"{destination.path('isb.ply').name} is in the ISB ankle frame.")
             if placement:
-                placement.write(
-                    files.new("fit.osim"), files.new("osim.stl"), destination.path("osim.stl").name
-                )
-                columns = landmark_columns(placement.points)
-                write_table(
-                    files.new("osim.csv"),
-                    columns | {"body": [placement.body] * len(placement.points)},
-                )
-                findings += placement.findings
-                notes += [placement.note, *(finding.note for finding in placement.findings)]
+                mesh_name = destination.path("osim.stl").name
+                placement.write(files.new("fit.osim"), files.new("osim.stl"), mesh_name)
+                bodies = {"body": [placement.body] * len(placement.points)}
+                write_table(files.new("osim.csv"), landmark_columns(placement.points) | bodies)
         _remove_stale(destination, earlier, files)
-
-        flag, kind = flag_of(findings), bone.fitted.kind
-        row |= {"side": bone.side, "rmse_mm": bone.rmse_mm, "flag": flag, "sd_mm": rms(bone.sd_mm)}
-        row |= {
-            "target": kind,
-            "mirrored": bone.fitted.fit.mirrored,
-            "result": destination.path("fit.ply").name,
-        }
-        summary = f"{bone.side or 'side unknown'}, {bone.rmse_mm:.2f} mm RMSE from the {kind}"
-        if kind != "surface":
-            summary += f"; the bone is uncertain by {rms(bone.sd_mm):.1f} mm (SD)"
-        summary += f"; flagged {flag}" * bool(flag)
-        section = None
-        if destination.output.report:
-            from limbscope.report.shape import fit_section
-
-            seen = {
-                s.label: s.place
-                for s in bone.fitted.sightings
-                if s.landmark in model.statistics.own_landmarks
-            }
-            section = fit_section(
-                destination.stem, model.statistics, bone.fitted.fit, seen, summary
-            )
-            section = replace(section, notes=tuple(notes), verdict="check" if flag else "good")
-        written = tuple(files.written)
-        return Outcome(
-            source=source,
-            summary=summary,
-            notes=tuple(notes),
-            files=written,
-            section=section,
-            row=row,
-        )
+        return tuple(files.written)
 
     def _write_bone(
         self,
@@ -227,6 +221,35 @@ class FitRun:
         for kind in dict.fromkeys(("ply", *self.formats)):
             write_mesh(files.new(f"{stem}.{kind}"), mesh, per_vertex={"sd_mm": bone.sd_mm}, ras=ras)
         write_table(files.new(f"{stem}.csv"), landmark_columns(points))
+
+
+def _outcome(
+    source: Path, destination: Destination, bone: FittedBone, flag: str, notes: tuple[str, ...]
+) -> Outcome:
+    """Say how a fit went: on the terminal, in `fits.csv` and in the report."""
+    fitted, model = bone.fitted, bone.fitter.model
+    row = {
+        "side": bone.side,
+        "rmse_mm": bone.rmse_mm,
+        "flag": flag,
+        "sd_mm": rms(bone.sd_mm),
+        "target": fitted.kind,
+        "mirrored": fitted.fit.mirrored,
+        "result": destination.path("fit.ply").name,
+    }
+    summary = f"{bone.side or 'side unknown'}, {bone.rmse_mm:.2f} mm RMSE from the {fitted.kind}"
+    if fitted.kind != "surface":
+        summary += f"; the bone is uncertain by {row['sd_mm']:.1f} mm (SD)"
+    if flag:
+        summary += f"; flagged {flag}"
+    section = None
+    if destination.output.report:
+        from limbscope.report.shape import fit_section
+
+        seen = {s.label: s.place for s in fitted.sightings if s.landmark in model.own_landmarks}
+        section = fit_section(destination.stem, model, fitted.fit, seen, summary)
+        section = replace(section, notes=notes, verdict="check" if flag else "good")
+    return Outcome(source=source, summary=summary, notes=notes, section=section, row=row)
 
 
 @lru_cache(1)

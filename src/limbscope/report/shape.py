@@ -113,7 +113,7 @@ def model_section(
             ),
             (
                 "Left-out error",
-                f"about {model.typical_error_mm:.2f} mm; `shape validate` measures it",
+                f"roughly {model.typical_error_mm:.1f} mm; shape validate measures it",
             ),
         ),
         notes=tuple(notes),

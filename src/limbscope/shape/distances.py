@@ -64,7 +64,7 @@ class Gap:
     def quickly(cls, fitted: Mesh, true: Surface) -> "Gap":
         """Measure to the tangent plane of the nearest of many points, in a third of the time.
 
-        Where the gap is over a tenth of a millimetre, the RMSE is good to about 1%.
+        Where the gap is over a tenth of a millimetre, the RMSE is good to about 2%.
         """
         dense = dense_samples(true, len(fitted.vertices))
         step = len(dense.points) // (3 * len(fitted.vertices)) + 1

@@ -175,7 +175,7 @@ def sparse_shape(
     moves = jacobian(vertices[at], normals, freedom.modes_mm[:, at])
     effect = moves - shared @ rows
     variance = sum(share for _, share in RESIDUAL_SCALES) * model.residual_mm[at] ** 2
-    variance += freedom.unused_mm2[at]
+    variance += freedom.unused_mm2[at] + (1 - freedom.trust) * dot(moves[:, 7:], moves[:, 7:])
     variance += dot(effect @ covariance, effect) - dot(shared, shared)
     field = shared @ misses
     if options.refine:

@@ -27,6 +27,9 @@ LAYOUT_SD_MM = 8.0
 #: What a small cohort says of how a few points go with the rest of the bone is largely chance.
 #: So the modes are half trusted with this many readings beyond those that the pose takes up.
 TEMPER_READINGS = 6
+#: Where a curved surface is millimetres out, its nearest point is nearer than the point's own
+#: place. This share of the spread makes the band of left-out bones cover about 95%.
+NEAREST_SHARE = 0.88
 #: Steps of Gauss-Newton; the later half allow for slips.
 ROUNDS = 6
 #: The usual marker for the foot, and the base under it.
@@ -155,7 +158,7 @@ def fit_landmarks(fitter: Fitter, seen: Sequence[Sighting], side: Side, options:
     return Fit(
         vertices=vertices,
         mirrored=mirrored,
-        sd_mm=sd,
+        sd_mm=NEAREST_SHARE * sd,
         rmse_mm=rms(lengths(expected - places)),
         findings=tuple(findings),
     )
