@@ -70,28 +70,36 @@ def recording(path, pictures, mm_per_px, frames):
 
 
 class Server:
-    """The real command, and its clock."""
+    """The real command, and the clocks of it and of the browser."""
 
-    def __init__(self, video):
+    def __init__(self, video, browser):
+        self.browser = browser.new_browser_cdp_session()
         words = [sys.executable, "-m", "limbscope", "review", video.name, "--no-browser"]
         self.process = subprocess.Popen(words, cwd=video.parent, stdout=subprocess.PIPE, text=True)
         self.address = re.search(r"http\S+", self.process.stdout.readline())[0]
 
     def cpu_ms(self):
-        """Give its CPU time so far."""
+        """Give the CPU time so far of the server, and of the browser."""
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) * 1000 / os.sysconf("SC_CLK_TCK")
+        own_s = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        processes = self.browser.send("SystemInfo.getProcessInfo")["processInfo"]
+        return 1000 * np.array([own_s, sum(process["cpuTime"] for process in processes)])
 
     def state(self, page):
         """Ask where the recording stands."""
         return page.request.get(f"{self.address}api/recordings/0/state").json()
 
 
+def cpu_words(cpu_ms):
+    """Name the two CPU times."""
+    return f"CPU {cpu_ms[0]:.0f} ms in the server and {cpu_ms[1]:.0f} ms in the browser"
+
+
 def report(what, wall_ms, cpu_ms):
     """Print the median and the worst of some wall times, and the mean CPU time."""
     print(
         f"{what}: {np.median(wall_ms):.0f} ms (worst of {len(wall_ms)}: {max(wall_ms):.0f}), "
-        f"server CPU {cpu_ms / len(wall_ms):.0f} ms",
+        f"{cpu_words(cpu_ms / len(wall_ms))}",
         flush=True,
     )
 
@@ -101,11 +109,12 @@ def opened(browser, video):
     """Start the command, and time it to the first picture."""
     page, start = browser.new_page(viewport={"width": 1366, "height": 768}), time.perf_counter()
     page.set_default_timeout(PATIENCE_MS)
-    server = Server(video)
+    server = Server(video, browser)
     try:
+        before_ms = server.cpu_ms() * (0, 1)
         page.goto(server.address)
         page.wait_for_selector("canvas[data-frame]")
-        report("first picture", [1000 * (time.perf_counter() - start)], server.cpu_ms())
+        report("first picture", [1000 * (time.perf_counter() - start)], server.cpu_ms() - before_ms)
         yield page, server
     finally:
         page.close()
@@ -129,9 +138,7 @@ def browse(page, server, frames, when, seed):
     shown = page.evaluate(COUNT_FRAMES, 5000)
     page.keyboard.press("Space")
     each_ms = (server.cpu_ms() - cpu_ms) / shown
-    print(
-        f"playback, {when}: {shown / 5:.1f} of {RATE_HZ} fps, server CPU {each_ms:.0f} ms a frame"
-    )
+    print(f"playback, {when}: {shown / 5:.1f} of {RATE_HZ} fps, {cpu_words(each_ms)} a frame")
 
 
 def timed_result(page, server, act):
@@ -175,7 +182,7 @@ def landmark(browser, folder, frames):
         browse(page, server, frames, "while the preview is made", 0)
         while server.state(page)["previewed"] is not None:
             time.sleep(1)
-        print(f"the preview is whole after {server.cpu_ms() / 1000:.0f} CPU s in all")
+        print(f"the preview is whole after {server.cpu_ms()[0] / 1000:.0f} CPU s in all")
         browse(page, server, frames, "with the preview", 1)
         page.get_by_role("tab", name="Points").click()
         page.evaluate(GO, [0, None])

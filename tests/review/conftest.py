@@ -20,7 +20,7 @@ from limbscope.phantoms.socket import SHORT_TRIAL
 from limbscope.review.server import ReviewServer
 
 #: Generous, since a busy machine is no failure.
-PATIENCE_S = 90
+PATIENCE_S = 60
 
 
 @pytest.fixture

@@ -80,6 +80,8 @@ def test_a_saved_result_shows_at_once_until_its_labels_change(serve, socket, tri
     assert standing(second) == {"state": "measured", "flagged": 1 / len(trial.times_s)}
     assert second.settled()["jobs"]["landmark"]["current"]
     assert second.get("api/recordings/0/results/landmark").json()["series"] == live
+    for option in ({"mm_per_px": 0.2}, {"fps": 12}):
+        assert not serve(socket, **option).settled()["jobs"]["landmark"]["current"]
     labels = socket.with_suffix(".labels.csv")
     labels.write_text(labels.read_text() + "socket.mp4,8,p,120,70,1\n")
     assert not second.settled()["jobs"]["landmark"]["current"]

@@ -49,12 +49,19 @@ def test_a_users_labels_keep_their_titles_rows_columns_and_dialect(serve, video,
     client.click(3, [11.256, 21])
     client.click(9, [5.5, 6], point="=sum")
     expected = THEIRS.replace("10,5;20,25", "11,26;21") + "uneven;9;'=sum;5,5;6;\r\n"
-    assert path.read_bytes().decode("utf-8-sig") == expected
+    assert path.read_bytes() == expected.encode(encoding)
     assert labels_of(video)[::2] == [Label(3, "p", 11.26, 21), Label(9, "=sum", 5.5, 6)]
     assert path.stat().st_mode & 0o777 == 0o640
     client.edit("history/undo")
     assert client.edit("history/undo") == {"frame": 3}
     assert path.read_bytes() == THEIRS.encode(encoding)
+
+
+def test_notes_in_a_code_page_that_is_not_known_keep_their_bytes(serve, video):
+    theirs = "frame,point,x_px,y_px,note\n1,p,2,3,плохо видно\n".encode("cp1251")
+    (path := video.with_suffix(".labels.csv")).write_bytes(theirs)
+    serve(video).click(5, [1, 2])
+    assert path.read_bytes() == theirs + b"5,p,1,2,\n"
 
 
 def test_a_column_is_added_only_when_it_is_needed(serve, video):

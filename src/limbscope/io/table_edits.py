@@ -3,16 +3,26 @@
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from limbscope.core.errors import InputError
 from limbscope.io.tables import DELIMITERS, Required, Table, column_key, guarded, read_table
-from limbscope.io.text import read_text
+from limbscope.io.text import ENCODINGS, read_text
 
 Cell = str | int | float | None
 
 #: These files are looked for beside another, and one that is not there does no harm.
 LOOKED_FOR = (".labels.csv", ".events.csv", ".points.csv")
+
+
+def _encoding(path: Path, text: str) -> str:
+    """Find the encoding that gives the file's bytes back, so that no other cell is altered."""
+    data = path.read_bytes()
+    for encoding in ("ascii", *ENCODINGS):
+        if text.encode(encoding, errors="replace") == data:
+            return encoding
+    raise InputError(f"{path}: it cannot be saved again in its own encoding. Save it as UTF-8.")
 
 
 class TableEdit:
@@ -30,7 +40,9 @@ class TableEdit:
             raise InputError(f"{path}: a workbook cannot be edited here. Save it as CSV.")
         exists = path.exists()
         self.table = read_table(path, required) if exists else Table(path, tuple(fresh), ())
-        lines = list(io.StringIO(read_text(path) if exists else self._fresh, newline=""))
+        text = read_text(path) if exists else self._fresh
+        self._encoding = _encoding(path, text) if exists else "ascii"
+        lines = list(io.StringIO(text, newline=""))
         top, self._delimiter = self._find_header(lines)
         self._titles = "".join(lines[:top])
         self._line_end = "\r\n" if lines[top].endswith("\r\n") else "\n"
@@ -88,7 +100,9 @@ class TableEdit:
         whole = self._titles + text.getvalue()
         if whole == self._fresh and self.table.path.name.endswith(LOOKED_FOR):
             return None
-        return whole.encode("utf-8" if whole.isascii() else "utf-8-sig")
+        with suppress(UnicodeEncodeError):
+            return whole.encode(self._encoding)
+        return whole.encode("utf-8-sig")
 
     def _fill(self, cells: list[str], values: Mapping[str, Cell]) -> None:
         for column, value in values.items():

@@ -30,10 +30,10 @@ SETTINGS = tuple(setting.name for setting in fields(RecordingSettings))
 ALIGNING = frozenset({"force", "force_threshold", "trigger", "offset_s"})
 
 
-def file_states(*paths: Path) -> tuple[tuple[int, int] | None, ...]:
-    """Give each file's time and size, which change when it does; None for one that is not there."""
+def file_states(*paths: Path) -> tuple[tuple[int, int, int] | None, ...]:
+    """Give for each file what changes when it does; None for one that is not there."""
     stats = (path.stat() if path.exists() else None for path in paths)
-    return tuple(stat and (stat.st_mtime_ns, stat.st_size) for stat in stats)
+    return tuple(stat and (stat.st_mtime_ns, stat.st_size, stat.st_ino) for stat in stats)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limbscope.core.errors import InputError
+from limbscope.core.recording import RecordingInfo
 from limbscope.io.provenance import checksum
 from limbscope.io.tables import read_table
 from limbscope.jobs.inputs import Inputs
@@ -35,7 +36,7 @@ class Saved:
 
     def columns(self) -> Columns:
         """Read the table."""
-        table = read_table(self.table, ["frame", "flag"])
+        table = read_table(self.table, ["frame", "time_s", "flag"])
         return {
             name: np.array(table.text(name), object)
             if name in TEXT_COLUMNS
@@ -43,13 +44,24 @@ class Saved:
             for name in table.header
         }
 
+    def has_units_of(self, columns: Columns, info: RecordingInfo) -> bool:
+        """Tell whether it was made with this scale and these times."""
+        unknown = np.full(info.n_frames, np.nan)
+        times_s = (unknown if info.times_s is None else info.times_s)[columns["frame"].astype(int)]
+        same_times = np.allclose(columns["time_s"], times_s, atol=1e-6, equal_nan=True)
+        return same_times and self._has_scale_of(info)
+
+    def _has_scale_of(self, info: RecordingInfo) -> bool:
+        ours, theirs = self.settings.get("mm_per_px"), info.spacing and info.spacing.xy
+        return bool(np.allclose(ours or 0, theirs or 0))
+
     def unlike(self, entry: RecordingEntry, inputs: Inputs) -> list[str]:
         """Name what went into it that the page would not use, and so could not make again."""
         info, said = inputs.recording.info, self.settings
         known = {path.name for path in (*inputs.files, entry.labels, entry.settings)}
         unlike = [path.name for path in self.inputs[1:] if path.name not in known]
         given = "given" in (said.get("mm_per_px_source"), said.get("scale_source"))
-        if given and not (info.spacing and np.allclose(said["mm_per_px"], info.spacing.xy)):
+        if given and not self._has_scale_of(info):
             unlike.append("--mm-per-px")
         if said.get("times_source") == "given" and info.times_source != "given":
             unlike.append("--fps")

@@ -55,6 +55,15 @@ class Slot:
         """Put a result on the page."""
         self.shown, self.stamp, self.error = shown, next(_STAMPS), ""
 
+    def show_saved(self, saved: Saved, inputs: Inputs) -> None:
+        """Put a result from the disk on the page, and take over its options."""
+        columns, about = saved.columns(), saved.settings.get("points", {})
+        self.analysis.take_options(saved.settings)
+        self.saved_scale = saved.settings.get("mm_per_px")
+        fresh = saved.fresh and (self.unlike or saved.has_units_of(columns, inputs.recording.info))
+        key = self.analysis.key(inputs) if fresh else None
+        self.show(Shown(columns=columns, key=key, about=about))
+
     def is_current(self, inputs: Inputs) -> bool:
         """Tell whether the result is that of these labels and settings."""
         return self.shown is not None and self.shown.key == self.analysis.key(inputs)
@@ -128,23 +137,18 @@ class Session:
     def _load_saved(self) -> None:
         inputs = self.current().inputs
         for job, slot in self.slots.items():
-            saved, own = find_saved(self.entry, job), job == self.entry.job
+            saved = find_saved(self.entry, job)
             slot.unlike = self._unlike(job, saved, inputs)
             if saved:
-                slot.analysis.take_options(saved.settings)
-            key = slot.analysis.key(inputs) if saved and saved.fresh else None
-            if own:
+                with suppress(InputError):
+                    slot.show_saved(saved, inputs)
+            if job == self.entry.job:
                 slot.analysis.take_options(self.entry.options)
-            if not saved:
-                continue
-            slot.saved_scale = saved.settings.get("mm_per_px")
-            with suppress(InputError):
-                about = saved.settings.get("points", {})
-                slot.show(Shown(columns=saved.columns(), key=key, about=about))
 
     def _unlike(self, job: Job, saved: Saved | None, inputs: Inputs) -> tuple[str, ...]:
-        by_study = self.entry.unlike if job == self.entry.job else ()
-        return by_study or tuple(saved.unlike(self.entry, inputs) if saved else ())
+        if job == self.entry.job:
+            return self.entry.unlike  # A study says how its results are made.
+        return tuple(saved.unlike(self.entry, inputs)) if saved else ()
 
     def _bring_up_to_date(self, job: Job, *, afresh: bool = False) -> Annotations:
         """Give the files that the result is now of. `afresh` replaces one that was only read."""

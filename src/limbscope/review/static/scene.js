@@ -50,7 +50,9 @@ export function dots(flat, marker) {
 export function colouring(intensity, title) {
   const colorbar = { title: { text: title, side: "right" }, thickness: 12, len: 0.55, x: 0.91, outlinewidth: 0 };
   const scale = { colorscale: HEAT, cmin: 0, cmax: extent(intensity, 0)[1] };
-  return { intensity, ...scale, colorbar, hoverinfo: "all", hovertemplate: "%{intensity:.2f} mm<extra></extra>" };
+  // With deep shade, a low value would pass for a high one.
+  const lighting = { ...LIGHTING, ambient: 0.62, diffuse: 0.4 };
+  return { intensity, ...scale, colorbar, lighting, hoverinfo: "all", hovertemplate: "%{intensity:.2f} mm<extra></extra>" };
 }
 
 /**
