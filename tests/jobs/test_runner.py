@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -6,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from limbscope import Output
+from limbscope import InputError, Output
 from limbscope.core.threads import THREAD_LIMITS
 from limbscope.io.atomic import ABANDONED_S, clear_scratch, scratch_for
-from limbscope.jobs import batch, runner
+from limbscope.jobs import batch, executors, runner
 from limbscope.jobs.executors import local_workers
 from limbscope.jobs.runner import Failure, Work, attempt, run_here, run_on
 from limbscope.report.section import Picture, Section
@@ -95,3 +96,18 @@ def test_a_large_batch_keeps_no_picture_in_memory(tmp_path, monkeypatch):
     assert [outcome.section.blocks for outcome in done.outcomes] == [(), ()]
     assert 'href="a%20%231.x.html"' in done.report.read_text(encoding="utf-8")
     assert "A scan" in (tmp_path / "a #1.x.html").read_text(encoding="utf-8")
+
+
+def test_a_missing_scheduler_and_a_worker_of_another_release_are_named(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(executors, "CONNECT_S", 0.2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with (
+            pytest.raises(InputError, match="no dask scheduler answers"),
+            executors.cluster(address),
+        ):
+            pass
+    with pytest.raises(ImportError, match="it has limbscope"):
+        executors._on_cluster("0.0.0", lambda: None)

@@ -164,6 +164,10 @@ def test_a_column_that_nearly_names_a_setting_is_pointed_out(study):
     assert "Did you mean 'method'?" in problems(study("file,muscle.metod\ns0.mp4,auto\n"))
 
 
+def test_a_failed_look_up_is_no_empty_cell(study):
+    assert "line 2: mm_per_px cannot be '#N/A'" in problems(study("file,scale\ns0.mp4,#N/A\n"))
+
+
 def test_too_many_trials_are_refused(study, monkeypatch):
     monkeypatch.setattr(study_file, "MAX_TRIALS", 2)
     assert "3 trials, over the limit of 2" in problems(study("file\na\nb\nc\n"))
@@ -199,3 +203,16 @@ def test_a_draft_lists_the_folder_and_is_a_study(tmp_path, scans, excel):
     with pytest.raises(InputError, match="is there already"):
         draft_study(tmp_path, excel=excel)
     assert draft.sheet.read_bytes() == before
+
+
+def test_the_commands_say_what_is_left_to_do(tmp_path, scans, cli):
+    for name in ("m40.png", "m50.png"):
+        (tmp_path / name).write_bytes((scans / name).read_bytes()[: None if "40" in name else 20])
+    assert "Fill in mm_per_px: 1 of the recordings" in cli("draft", tmp_path).stderr
+    unscaled = cli("run", tmp_path / "study.toml")
+    assert (unscaled.returncode, "line 2: " in unscaled.stderr) == (1, True)
+    checked = cli("run", tmp_path / "study.toml", "--mm-per-px", 0.125, "--check")
+    assert (checked.returncode, checked.stdout) == (1, "Ready to run: 1 of 2 trials.\n")
+    done = cli("run", tmp_path / "study.toml", "--mm-per-px", 0.125, "--no-report", "--jobs", 1)
+    assert (done.returncode, "m50.png" in done.stderr) == (1, True)
+    assert "2 trials: 1 with no flags, 1 failed." in done.stdout

@@ -189,13 +189,17 @@ def test_a_model_is_built_and_then_fitted(study):
         write_mesh(path.with_name(f"b{n}_R.ply"), SyntheticBone.random(n, "right").mesh(1500))
     write_mesh(path.with_name("new_L.ply"), SyntheticBone.random(0, "left").mesh(1500))
     path.with_name("junk.ply").write_text("ply")
-    result = run_study(path, jobs=1, report=False)
+    (model := path.parent / "placed/models/mine").mkdir(parents=True)
+    (model / "model.points.csv").write_text("landmark,x_mm,y_mm,z_mm\n")
+    path.write_text('out = "placed"\n' + path.read_text())
+    result = run_study(path, jobs=1, report=False, overwrite=True)
     fit, *_, junk = result.trials.to_dict("records")
     assert fit["side"] == "left"
     assert fit["rmse_mm"] < 0.5
     assert "Left out" in junk["reasons"]
     assert "The sheet says left, but it was taken to be right." in result.outcomes[2].doubts
     assert result.table["mode_1_sd"].sum() == pytest.approx(0, abs=1e-3)
+    assert "points.old1.csv" in " ".join(result.outcomes[1].notes)
     assert "Grant" in result.methods[1]
     assert [o.reused for o in run_study(path, jobs=1, report=False).outcomes[:5]] == [True] * 5
 

@@ -222,3 +222,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(slow, tmp_path, t
     assert run.returncode == 1
     assert message == f"Error: {address}: the scheduler is gone. Run again to finish the rest.\n"
     assert_finishes(slow, out, tables)
+
+
+def test_a_worker_that_cannot_see_the_results_writes_nothing(study):
+    path = study("file\ns0.mp4\n")
+
+    def unmount(stage, done, total):
+        if (stage, done) == ("Trials", 0):
+            shutil.rmtree(path.parent / "limbscope-results")
+
+    (outcome,) = run_study(path, jobs=1, report=False, progress=unmount).outcomes
+    assert "its worker cannot see" in outcome.error
+    assert not (path.parent / "limbscope-results/per-trial").exists()

@@ -34,6 +34,8 @@ GROUPS = ("tasks", "people", "files")
 MOST_PROBLEMS = 30
 #: In these columns `NA` or a dash is a name. In any other setting it is an empty cell.
 NAMES = ("person", "task")
+#: "none" is a choice, and a failed look-up must not let a default stand in for a trial's scale.
+NOT_SET = MISSING - {"none", "#n/a"}
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,5})([.,]\d{1,4})?")
 
 Settings = dict[str, Any]
@@ -196,7 +198,7 @@ def _rows(
         cells, where = dict(zip(table.header, table.row(number), strict=True)), table.path.name
         settings = {}
         for key, title in keys.items():
-            empty = cells[title].casefold() in ({""} if key in NAMES else MISSING - {"none"})
+            empty = cells[title].casefold() in ({""} if key in NAMES else NOT_SET)
             if key != "file" and not empty:
                 with problems.noting(f"{where}: line {line}"):
                     settings[key] = setting(key, cells[title], place)
@@ -243,9 +245,9 @@ def _overridden(
                 )
         used["files"] |= files | {row.file}
         for group, key in (("people", "person"), ("tasks", "task")):
-            if name := settings.get(key, defaults.get(key, "")):
-                settings = groups[group].get(name, {}) | settings
-                used[group].add(name)
+            if whose := settings.get(key, defaults.get(key)):
+                settings = groups[group].get(whose, {}) | settings
+                used[group].add(whose)
         merged.append(SheetRow(row.line, row.file, row.path, settings, row.own))
     for group, names in used.items():
         for name in groups[group].keys() - names:

@@ -275,7 +275,8 @@ def _workbook_cell(value: object) -> str:
 
 def _table(path: Path, header: Sequence[str], rows: Iterable[Row], usual_mark: str | None) -> Table:
     """Keep the rows of values; settle the decimal mark by their cells, else by `usual_mark`."""
-    width, kept, commas = len(header), [], False
+    width, commas = len(header), False
+    kept: list[tuple[int, Sequence[str]]] = []
     for count, (number, cells) in enumerate(rows, 1):
         # Empty rows count too: a workbook makes up any number of them from one cell's address.
         if count > MAX_ROWS or len(kept) * width > MAX_CELLS:

@@ -1,10 +1,11 @@
 """Write a result whose set of files depends on the options, leaving none of an earlier run's."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from limbscope.core.errors import InputError
+from limbscope.io.provenance import read_record
 from limbscope.jobs.output import Destination, StagedFiles
 
 
@@ -17,8 +18,8 @@ def rewriting(
     A figure of the last run, left beside the new tables, would pass for part of this result.
     """
     earlier: list[str] = []
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        earlier = list(json.loads(destination.record.read_bytes())["results"])
+    with suppress(InputError, LookupError, TypeError):
+        earlier = list(read_record(destination.record)["results"])
     with destination.writing(inputs, settings) as files:
         yield files
     kept = {path.resolve() for path in (*files.written, *inputs)}

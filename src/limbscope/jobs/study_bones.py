@@ -1,15 +1,17 @@
 """The bones of a study: the models that are built from some, and the fits to others."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from limbscope.core.errors import InputError
 from limbscope.core.progress import Progress
+from limbscope.io.damage import parsing
 from limbscope.io.tables import read_table
 from limbscope.jobs.batch import Batch
-from limbscope.jobs.inputs import beside
 from limbscope.jobs.output import Destination, Output, distinct_stems
 from limbscope.jobs.runner import Failure, Work, attempt
 from limbscope.jobs.study_plan import MODELS, Trial
@@ -41,8 +43,12 @@ def _with_voxels(path: Path) -> list[Path]:
         return [path]
     import nrrd
 
-    header = nrrd.read_header(str(path))
-    return [path, path.parent / header.get("data file", header.get("datafile", path.name))]
+    # A damaged header is reported when its bone is read, where it fails alone.
+    with suppress(InputError), parsing("a label map"):
+        header = nrrd.read_header(str(path))
+        if (voxels := path.parent / header.get("data file", header.get("datafile"))).is_file():
+            return [path, voxels]
+    return [path]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,14 +61,12 @@ class FitTask:
 
     def fit_run(self) -> "FitRun":
         """Say how it is fitted."""
-        from limbscope.io.shape_models import find_model
         from limbscope.jobs.shape_runs import FitRun
 
         options = self.trial.section("fit") | {"side": self.trial.side or None}
         run: dict[str, Any] = {
             key: options.pop(key) for key in ("points", "leg", "formats", "osim") if key in options
         }
-        run.setdefault("points", beside(find_model(self.model), "points.csv"))
         del options["model"]
         return FitRun(model=self.model, options=options, **run)
 
@@ -84,7 +88,7 @@ class FitTask:
                 facts={key: outcome.row[key] for key in ("side", "rmse_mm", "flag", "target")},
             )
 
-        given = [file for file in (*trial.files(), run.points) if file and file.is_file()]
+        given = [file for file in (*trial.files(), run.points_file()) if file and file.is_file()]
         steps.run("fit", [*_with_voxels(trial.path), find_model(self.model), *given], run, work)
         steps.finish()
         return steps.outcome({"landmarks": place.path("fit.csv"), "page": place.page})
@@ -126,8 +130,12 @@ class BuildTask:
         files = {"bones": f"{folder}/model.bones.csv"}
         files |= {"page": f"{folder}/report.html"} if built.with_report else {}
         shared = TrialOutcome(error=error, reused=steps.reused, files=files, facts=facts)
-        each = zip(self.trials, built.facts["bones"], strict=True)
-        return [self._bone(trial, bone, shared) for trial, bone in each]
+        names, outcomes = distinct_stems(bones), []
+        for trial, name, bone in zip(self.trials, names, built.facts["bones"], strict=True):
+            others = tuple(f"{other}: " for other in names if other != name)
+            notes = tuple(note for note in built.notes if not note.startswith(others))
+            outcomes.append(self._bone(trial, bone, replace(shared, notes=notes)))
+        return outcomes
 
     def _build(self, bones: list[Path], options: Mapping[str, Any], progress: Progress) -> Made:
         from limbscope.jobs.shape_runs import run_build
@@ -144,7 +152,8 @@ class BuildTask:
         ]
         model = {"model": self.name, "model_summary": batch.outcomes[-1].summary}
         files = [*_files(batch), self.output.folder / "model.json"]
-        return Made(files=files, facts={"bones": each, "model": model})
+        notes = batch.outcomes[-1].notes
+        return Made(files=files, notes=notes, facts={"bones": each, "model": model})
 
     def _validate(self, bones: list[Path], options: Mapping[str, Any], progress: Progress) -> Made:
         from limbscope.jobs.shape_validation import run_validate
