@@ -29,12 +29,9 @@ def main() -> None:
     for file in sorted(femora.glob("test/*.ply")):
         found = model.fit(file, refine=True).table.set_index("landmark")
         errors.append(np.linalg.norm(found - consensus.loc[file.name], axis=1).mean())
-    print(
-        f"carried landmarks: {np.mean(errors):.2f} mm from the raters' mean, at worst {max(errors):.2f}"
-    )
-    print(
-        f"one click: {np.linalg.norm(clicks - consensus.loc[clicks.index], axis=1).mean():.2f} mm"
-    )
+    click_mm = np.linalg.norm(clicks - consensus.loc[clicks.index], axis=1).mean()
+    print(f"From the raters' mean: {np.mean(errors):.2f} mm; worst bone {max(errors):.2f}")
+    print(f"One click is {click_mm:.2f} mm from it")
 
 
 if __name__ == "__main__":
