@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -75,14 +76,13 @@ def resized(scan: Traced, rng: np.random.Generator) -> Traced:
     return replace(scan, mm_per_px=scan.mm_per_px * rng.choice([0.7, 1.4]))
 
 
-def regained(scan: Traced, rng: np.random.Generator) -> Traced:
-    """Make it dark and hard, or bright with a tenth saturated, and change the gain with depth."""
+def regained(scan: Traced, rng: np.random.Generator, white_pct: float = 0) -> Traced:
+    """Change the gain with depth; then make it dark and hard, or so bright that some is white."""
     ramp = np.geomspace(1, rng.uniform(0.5, 1.6), len(scan.picture))[:, None]
-    if rng.random() < 0.5:
-        changed = 128 * ramp * (scan.picture / 255) ** 1.5
-    else:
+    changed = 128 * ramp * (scan.picture / 255) ** 1.5
+    if white_pct:
         changed = ramp * scan.picture**0.7
-        changed *= 255 / np.percentile(changed, 90)
+        changed *= 255 / np.percentile(changed, 100 - white_pct)
     return replace(scan, picture=changed.clip(0, 255).astype(np.uint8))
 
 
@@ -101,6 +101,8 @@ CHANGES: dict[str, Change] = {
     "tilted by 10°": tilted,
     "shallow depth setting": shallow,
     "0.7 or 1.4 times the size": resized,
-    "other gains": regained,
+    "low gain": regained,
+    "high gain, 2% white": partial(regained, white_pct=2),
+    "overdriven, 10% white": partial(regained, white_pct=10),
     "JPEG quality 10 to 20": compressed,
 }

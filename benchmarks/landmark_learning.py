@@ -9,6 +9,7 @@ network at its full size, so it is narrow here, with a learning rate that suits 
 
 import argparse
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from limbscope.jobs.landmark_learning import CycleOptions, Recipe, validate_trac
 RECIPES = {
     "compact": Recipe(),
     "unet3d-lstm": Recipe(
-        network="unet3d-lstm", width=4, size=(64, 48), steps=600, learning_rate=0.003
+        network="unet3d-lstm", width=4, size=(64, 48), steps=500, learning_rate=0.003
     ),
 }
 #: The phantom's training recordings are labelled on every so many frames.
@@ -90,11 +91,13 @@ def main():
     parser.add_argument("study", choices=studies)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--networks", nargs="+", choices=RECIPES, default=list(RECIPES))
+    parser.add_argument("--steps", type=int, help="train for fewer steps, or more")
     arguments = parser.parse_args()
     for network in arguments.networks:
         print(f"\n{network}")
         start = time.process_time()
-        table = studies[arguments.study](arguments.folder, RECIPES[network])
+        recipe = replace(RECIPES[network], steps=arguments.steps or RECIPES[network].steps)
+        table = studies[arguments.study](arguments.folder, recipe)
         print(table.to_string(float_format="{:.3f}".format))
         print(f"{(time.process_time() - start) / 60:.1f} CPU minutes in all", flush=True)
 

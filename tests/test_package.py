@@ -1,6 +1,9 @@
 import re
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
 
 import limbscope
 
@@ -26,3 +29,9 @@ def test_the_demo_is_close_to_its_truth(cli, tmp_path):
     assert all(0 < error < 1.2 for error in errors_mm), done.stdout
     report = (tmp_path / "limbscope-demo/report.html").read_text(encoding="utf-8")
     assert report.count("<h2>") == 3
+
+
+def test_the_example_finds_its_synthetic_truth():
+    example = Path(__file__).parents[1] / "examples" / "calf_contraction.py"
+    done = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True)
+    assert float(re.search(r"Shortening: ([\d.]+)", done.stdout)[1]) == pytest.approx(20, abs=2)

@@ -16,7 +16,7 @@ from network import LayerNetwork
 from painted import muscle_scene, other_scene
 from scenes import Scene, allowed_names, edges_of, load, traced_scenes
 
-from examples import UNKNOWN, example, rearranged
+from examples import UNKNOWN, example, hooked, rearranged
 from limbscope.muscle.layers import BLOCK, CELL, COMMITTEE, Layer, standardise
 
 BATCH = 12
@@ -27,6 +27,8 @@ SHARES = (0.56, 0.39, 0.05)
 CLASS_WEIGHTS = (1.0, 3.0, 1.0, 3.0, 0.6, 0.4)
 #: From this share of the way on, the pictures with only their fascicles traced join in.
 SELF_LABEL_FROM = 0.5
+#: Members that differ make a better committee, so only those from this one on see hooks.
+FIRST_WITH_HOOKS = 3
 
 
 def self_labelled(network: LayerNetwork, folder: Path, names: list[str]) -> list[Scene]:
@@ -83,6 +85,8 @@ def train(folder: Path, steps: int, seed: int, *, bfloat16: bool) -> LayerNetwor
         scenes = [public[k] for k in drawn]
         for pool, count in zip((painted, others), counts[1:], strict=True):
             scenes += [pool[k] for k in rng.integers(len(pool), size=count)]
+        if seed >= FIRST_WITH_HOOKS:
+            scenes[::2] = [hooked(rng, scene) for scene in scenes[::2]]
         batch = [example(rng, rearranged(rng, scene, donors), shape) for scene in scenes]
         scans, labels = (torch.from_numpy(np.stack(part)) for part in zip(*batch, strict=True))
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
@@ -111,14 +115,15 @@ def main() -> None:
     parser.add_argument("models", type=Path)
     parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--bfloat16", action="store_true", help="faster where the CPU has it")
+    parser.add_argument("--members", type=int, nargs="*", default=range(len(COMMITTEE)))
     options = parser.parse_args()
     axes = {name: {0: "batch", 2: f"{name}_y", 3: f"{name}_x"} for name in ("scan", "layers")}
-    for seed, name in enumerate(COMMITTEE):
+    for seed in options.members:
         network = train(options.masks, options.steps, seed, bfloat16=options.bfloat16)
         torch.onnx.export(
             torch.nn.Sequential(network, torch.nn.Softmax(1)).eval(),
             torch.zeros(2, 1, *SHAPES[0]),
-            options.models / name,
+            options.models / f"layers_{seed}.onnx",
             input_names=["scan"],
             output_names=["layers"],
             dynamic_axes=axes,

@@ -84,6 +84,25 @@ def _faded(rng: Generator, scene: Scene) -> Scene:
     return _blend(scene, cv2.blur(scene.pixels, (5, 41)), share)
 
 
+def hooked(rng: Generator, scene: Scene) -> Scene:
+    """Bend the deep aponeurosis towards one side of the field, as a contraction does."""
+    if not len(scene.edges):
+        return scene
+    height, width = scene.pixels.shape
+    upper, lower = _filled(scene.edges[0, 1]), _filled(scene.edges[1, 0])
+    side = np.linspace(0, 1, width)[:: rng.choice([-1, 1])]
+    rise = np.maximum(0, 1 - side / rng.uniform(0.25, 0.7)) ** rng.uniform(1.2, 2.5)
+    rise *= rng.uniform(-0.15, 0.4) * np.mean(lower - upper)
+    rise = np.minimum(rise, 0.6 * np.maximum(lower - upper, 1))
+    rows = np.arange(height)[:, None]
+    y = rows + rise * np.clip((rows - upper) / np.maximum(lower - rise - upper, 1), 0, 1)
+    places = (np.arange(width) + np.zeros_like(y)).astype("f4"), y.astype("f4")
+    edges = scene.edges.copy()
+    edges[1:] -= rise.astype("f4")
+    pixels = cv2.remap(scene.pixels, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    return Scene(pixels, scene.mask, edges)
+
+
 def rearranged(rng: Generator, scene: Scene, donors: list[Scene]) -> Scene:
     """Change a scene's anatomy at random."""
     if not len(scene.edges):

@@ -12,7 +12,7 @@ PIECE_MM = 3.0
 #: How far the expected edge may be out, as a standard deviation.
 EXPECTED_MM = 0.8
 #: The blur across the edge: about the pulse's length.
-BLUR_MM = 0.35
+BLUR_MM = 0.25
 #: A piece further than this from the curve shows something else, such as a fascicle's end.
 STRAY_MM = 0.5
 

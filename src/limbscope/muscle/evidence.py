@@ -222,15 +222,21 @@ class Follower:
             marks = marks & (rows > pair[0].min()) & (rows < pair[1].max())
         self._marks = marks if marks is not None and marks.any() else None
         self._pair = pair
-        self._strengths = self._detect(frame, picture).strengths
+        self._strengths = self._detect(frame, picture, traced=True).strengths
 
-    def _detect(self, frame: int, picture: Grey) -> Detection:
+    def _detect(self, frame: int, picture: Grey, *, traced: bool = False) -> Detection:
+        """Measure near the pair, which flow has carried here or the network has `traced`."""
         pixels, mask = self._clean(picture).astype(np.float32), self._view.mask
         edges = [
             measure_edge(pixels, mask, curve, inwards)
             for curve, inwards in zip(self._pair, curves.INWARDS, strict=True)
         ]
-        self._pair = pair = np.array([curve for curve, _ in edges])
+        pair = np.array([curve for curve, _ in edges])
+        if traced:
+            # The superficial sheet's innermost layers come and go along it. The network follows
+            # the whole sheet, so its shape is kept, and the picture only says how deep it lies.
+            pair[0] = self._pair[0] + np.median(pair[0] - self._pair[0])
+        self._pair = pair
         self._points = grid_points(pair, mask)
         self._detected = _Since(self._clock_s[frame])
         above = picture[: max(1, int(pair[1].mean()))]

@@ -14,8 +14,8 @@ import numpy as np
 
 from limbscope.core.arrays import Bools, Floats, Image
 
-#: Trained alike from different seeds. One alone is sure of itself even when it is wrong.
-COMMITTEE = ("layers_0.onnx", "layers_1.onnx", "layers_2.onnx")
+#: Trained from different seeds. One alone is sure of itself even when it is wrong.
+COMMITTEE = tuple(f"layers_{seed}.onnx" for seed in range(4))
 #: The size of a pixel of a network's input.
 PIXEL_MM = 0.25
 #: One cell of its output covers this many (rows, columns) of the input.
