@@ -46,8 +46,9 @@ def make_video():
         prepare, keep = extra.pop("prepare", None), extra.pop("keep", lambda number: True)
         with av.open(str(path), "w", options=mux or {}) as container:
             stream = container.add_stream(codec, 25, extra)
-            stream.height, stream.width = frames.shape[1:3]
-            stream.pix_fmt, stream.codec_context.thread_count = pixels, 1
+            coder = stream.codec_context
+            coder.height, coder.width = frames.shape[1:3]
+            coder.pix_fmt, coder.thread_count = pixels, 1
             if ticks is not None:
                 stream.codec_context.time_base = Fraction(1, 1000)
             if prepare:

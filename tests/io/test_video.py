@@ -13,7 +13,7 @@ from limbscope.io.video_out import write_video
 
 CLOSED = {"x264-params": "keyint=12:min-keyint=12:bframes=3:b-adapt=0:scenecut=0"}
 OPEN = {"x264-params": "keyint=10:min-keyint=10:bframes=3:b-adapt=0:scenecut=0:open-gop=1"}
-OLD = {"g": "9", "bf": "2", "qscale": "2"}
+OLD = {"g": "9", "bf": "2", "qmin": "2", "qmax": "2"}
 ENCODINGS = {
     **{f"closed.{box}": CLOSED for box in ("mp4", "mov", "mkv", "avi", "mts")},
     **{f"open.{box}": OPEN for box in ("mp4", "mkv", "avi")},

@@ -223,9 +223,10 @@ def make_video():
     def make(path, pictures, times_ms, aspect=1):
         with av.open(str(path), "w") as container:
             stream = container.add_stream("libx264", 25, {"qp": "0", "g": "30"})
-            stream.height, stream.width = pictures[0].shape
-            stream.codec_context.sample_aspect_ratio = Fraction(aspect)
-            stream.pix_fmt, stream.codec_context.time_base = "yuvj420p", Fraction(1, 1000)
+            coder = stream.codec_context
+            coder.height, coder.width = pictures[0].shape
+            coder.sample_aspect_ratio = Fraction(aspect)
+            coder.pix_fmt, coder.time_base = "yuvj420p", Fraction(1, 1000)
             for picture, time_ms in zip(pictures, times_ms, strict=True):
                 frame = av.VideoFrame.from_ndarray(picture, "gray")
                 frame.pts, frame.time_base = int(time_ms), Fraction(1, 1000)

@@ -92,7 +92,7 @@ def _outline_above_noise(pictures: Sequence[Grey]) -> tuple[Image, bool] | None:
     Gives None for a picture that is all scan: there, the rim is no quieter than the middle.
     """
     relief = _relief([cv2.blur(picture.astype(np.float32), (3, 3)) for picture in pictures])
-    rim = np.ones(relief.shape, bool)
+    rim: Bools = np.ones(relief.shape, bool)
     margin = max(1, round(TEXT_SHARE * min(rim.shape)))
     rim[margin:-margin, margin:-margin] = False
     noise = np.median(relief[rim])
@@ -117,8 +117,8 @@ def _echo_outline(lively: Bools) -> tuple[Image, bool] | None:
     right = left + width
 
     def overlap(patch: int) -> Image:
-        shared: Image = np.minimum(right, right[patch]) - np.maximum(left, left[patch])
-        return shared / width
+        shared = np.minimum(right, right[patch]) - np.maximum(left, left[patch])
+        return np.asarray(shared / width)
 
     main = int(area.argmax())
     beside = (overlap(main) <= 0) & (area > PANEL_SHARE * area[main])
@@ -126,9 +126,8 @@ def _echo_outline(lively: Bools) -> tuple[Image, bool] | None:
         main = min([main, *np.flatnonzero(beside)], key=lambda patch: left[patch])
     # A band too dark to show any echo can split the scan into an upper and a lower part.
     parts = np.append(False, (overlap(main) > 0.8) & (area > COMPANION_SHARE * area[main]))
-    contours, _ = cv2.findContours(
-        parts[patches].astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
-    )
+    kept = parts.astype(np.uint8)[np.asarray(patches, np.int32)]
+    contours, _ = cv2.findContours(kept, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return cv2.convexHull(np.concatenate(contours)), bool(beside.any())
 
 

@@ -39,7 +39,7 @@ def write_video(
                 padding = [(0, height % 2), (0, width % 2), (0, 0)][: pixels.ndim]
                 pixels = np.pad(pixels, padding, mode="edge")
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             layout = "gray" if pixels.ndim == 2 else "bgr24"
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), layout)
             frame = frame.reformat(format="yuv420p", src_color_range="JPEG", dst_color_range="MPEG")

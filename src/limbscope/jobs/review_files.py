@@ -142,7 +142,9 @@ class RecordingFiles:
             self.recording,
             labels=entry.labels if entry.labels.exists() else (),
             labels_needed=False,
-            **{key: given.get(key) for key in ("mm_per_px", "fps", "region")},
+            mm_per_px=given.get("mm_per_px"),
+            fps=given.get("fps"),
+            region=given.get("region"),
         )
         # A shared file must say whose its labels are, but only once it has any.
         if (inputs := gathered()).labels and entry.shared_labels:

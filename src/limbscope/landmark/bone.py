@@ -76,7 +76,7 @@ class CrestFilter:
         for span, cover in zip((NEAR_SHADOW_MM, FAR_SHADOW_MM), self._cover, strict=True):
             edge -= 0.5 * self._behind(blurred, span) / cover
         crest = cv2.filter2D(edge * self._usable, -1, self._cap, anchor=self._apex)
-        return (crest[:: self._way] + 0.5).clip(0, 255).astype(np.uint8)
+        return np.asarray((crest[:: self._way] + 0.5).clip(0, 255), np.uint8)
 
     def _behind(self, picture: Image, span_mm: tuple[float, float]) -> Image:
         first, last = (max(1, round(depth / self._cell_mm)) for depth in span_mm)

@@ -46,7 +46,7 @@ class Clip:
         """Each frame's time, or a stand-in that only paces the work."""
         times = self.recording.info.times_s
         frames = np.array(self.span)
-        return frames / PACING_HZ if times is None else times[frames]
+        return np.asarray(frames / PACING_HZ if times is None else times[frames])
 
     @cached_property
     def plausible(self) -> bool:

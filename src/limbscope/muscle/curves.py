@@ -73,4 +73,4 @@ def fit(x: Floats, y: Floats, weights: Floats, width: int, inwards: int, stray: 
         normal = weighted @ design + STIFFNESS[inwards] * _BENDING
         curve = cv2.solve(normal, weighted @ y[:, None])[1].ravel()
         trust = weights / (1 + ((design @ curve - y) / stray) ** 2)
-    return curve
+    return np.asarray(curve)

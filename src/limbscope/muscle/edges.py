@@ -34,7 +34,7 @@ def measure_edge(
     y = curves.depths(expected, columns, width).astype(np.float32) + inwards * _OFFSETS[:, None]
     x = np.broadcast_to(columns, y.shape).copy()
     strip = cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    seen = cv2.remap(mask.view(np.uint8), x, y, cv2.INTER_NEAREST)
+    seen = cv2.remap(mask.view(np.uint8), x, y, cv2.INTER_NEAREST) > 0
     fall = np.zeros_like(strip)
     fall[1:-1] = (strip[:-2] - strip[2:]) / 2 * (seen[:-2] & seen[2:])
     fall = cv2.resize(fall, (pieces, len(_OFFSETS)), interpolation=cv2.INTER_AREA)

@@ -22,6 +22,8 @@ from limbscope.muscle.view import PX_PER_MM, View
 #: The longest time, and the most shear or stretch, between detections and between looks.
 DETECT_EVERY_S, DETECT_EVERY_STRAIN = 0.1, 0.05
 LOOK_EVERY_S, LOOK_EVERY_STRAIN = 0.6, 0.6
+#: One network may check a pair only while it, and the committee last, give it this much support.
+SETTLED_SUPPORT = 0.88
 #: A field whose grey levels vary less than this holds no echoes.
 BLANK_GREY = 1.0
 #: A frame that differs from the last by less than this share of its spread is the same picture.
@@ -123,7 +125,7 @@ class Follower:
         self._strengths: Floats = np.ones(2)
         self._usual_change = JOLT_CHANGE
         self._detected, self._looked = _Since(), _Since()
-        self._guided = False
+        self._guided = self._settled = False
 
     def take(self, frame: int, crop: Grey) -> None:
         """Take the next frame, cropped to the view's box."""
@@ -158,7 +160,7 @@ class Follower:
         due = self._looked.exceeds(now, LOOK_EVERY_S, LOOK_EVERY_STRAIN)
         afresh = self._alone or jolt or step.stray_mm > LOST_STRAY_MM
         if (afresh or due) and not self._guided:
-            self._look(frame, crop, picture, None if afresh else len(evidence.looks))
+            self._look(frame, crop, picture, routine=not afresh)
         elif unsure or self._detected.exceeds(now, DETECT_EVERY_S, DETECT_EVERY_STRAIN):
             fading = np.abs(np.log(self._detect(frame, picture).strengths / self._strengths))
             if fading.max() > np.log(FADE_RATIO) and not self._guided:
@@ -185,7 +187,7 @@ class Follower:
     def _clean(self, picture: Grey) -> Grey:
         return picture if self._marks is None else painted_over(picture, self._marks)
 
-    def _look(self, frame: int, crop: Grey, picture: Grey, turn: int | None = None) -> None:
+    def _look(self, frame: int, crop: Grey, picture: Grey, *, routine: bool = False) -> None:
         mask, top = self._view.mask, 0
         marks = find_marks(crop, self._view)
         picture_seen = picture if marks is None else painted_over(picture, marks)
@@ -196,17 +198,15 @@ class Follower:
             mask = mask & (np.arange(len(mask))[:, None] >= roof)
             top = int(np.clip(roof.min(), 0, len(mask) - 8))
 
-        def ask(turn: int | None) -> list[Candidates]:
-            found = find_candidates(picture_seen[top:], mask[top:], turn)
-            return [Candidates(lines.curves + top, lines.support) for lines in found]
-
-        found = ask(turn)
-        pair = np.array([lines.curves[0] for lines in found])
-        if turn is not None and apart_mm(pair, self._pair).max() > JUMP_MM / 2:
-            # One member's word is not enough to leave the pair that is being followed.
-            found = ask(None)
+        for quick in (True, False) if routine and self._settled else (False,):
+            seen = find_candidates(picture_seen[top:], mask[top:], quick=quick)
+            found = [Candidates(lines.curves + top, lines.support) for lines in seen]
             pair = np.array([lines.curves[0] for lines in found])
-        carried = pair if turn is None else self._pair
+            self._settled = min(lines.support[0] for lines in found) > SETTLED_SUPPORT
+            # One member's word is not enough to leave the pair that is being followed.
+            if self._settled and apart_mm(pair, self._pair).max() < JUMP_MM / 2:
+                break
+        carried = self._pair if routine else pair
         upper, lower = (lines.beside(curve) for lines, curve in zip(found, carried, strict=True))
         self._evidence.looks[frame] = Look((upper, lower), pair)
         self._looked = _Since(self._clock_s[frame])
@@ -244,6 +244,6 @@ class Follower:
             pair,
             np.array([strength for _, strength in edges]) + 1e-3,
             measure_texture(pixels, mask, pair),
-            np.count_nonzero(above >= SATURATED_GREY) > SATURATED_SHARE * above.size,
+            bool(np.count_nonzero(above >= SATURATED_GREY) > SATURATED_SHARE * above.size),
         )
         return detection

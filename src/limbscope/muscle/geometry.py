@@ -30,7 +30,7 @@ def distance_to_meeting(point: Floats, along: Floats, line: Floats) -> Floats:
 
 def angle_between_deg(a: Floats, b: Floats) -> Floats:
     """Give the acute angle between lines along the vectors `a` and `b`."""
-    return np.degrees(np.arctan2(np.abs(cross(a, b)), np.abs((a * b).sum(-1))))
+    return np.asarray(np.degrees(np.arctan2(np.abs(cross(a, b)), np.abs((a * b).sum(-1)))))
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -43,19 +43,19 @@ def standardise(picture: Image, mask: Bools) -> Floats:
     return np.where(mask, scaled, np.float32(0))
 
 
-def classify(picture: Image, mask: Bools, turn: int | None = None) -> Floats:
+def classify(picture: Image, mask: Bools, *, quick: bool = False) -> Floats:
     """Give each cell's probability of each `Layer`, of shape (layers, rows, columns).
 
     The picture and its mirror image both vote, so a mirrored scan gets the mirrored answer.
     Cells start at the picture's top; they are centred across it (see `cell_centres`).
-    With a `turn`, only one member is asked: over a video, they take turns.
+    If `quick`, only one member is asked; always the same, so that like pictures get like answers.
     """
     height, width = picture.shape
     spare = -width % BLOCK[1]
     batch = np.zeros((2, 1, height - height % -BLOCK[0], width + spare), np.float32)
     batch[0, 0, :height, spare // 2 : spare // 2 + width] = standardise(picture, mask)
     batch[1] = batch[0, :, :, ::-1]
-    asked = _networks() if turn is None else [_networks()[turn % len(COMMITTEE)]]
+    asked = _networks()[-1:] if quick else _networks()
     plain, mirrored = np.mean([net.run(None, {"scan": batch})[0] for net in asked], 0)
     votes: Floats = (plain + mirrored[:, :, ::-1]) / 2
     return votes[:, : height // CELL[0]]

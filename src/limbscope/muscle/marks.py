@@ -22,15 +22,17 @@ def find_marks(crop: Grey, view: View) -> Bools | None:
     counts = np.cumsum(np.bincount(step[::3, ::3].ravel()))
     least = max(LEAST_STEP_GREY, STEP_OVER_ECHOES * np.searchsorted(counts, 0.97 * counts[-1]))
     raised = cv2.morphologyEx(crop, cv2.MORPH_TOPHAT, np.ones((STROKE_PX, STROKE_PX), np.uint8))
-    edges = (cv2.min(step, raised) > least).view(np.uint8)
+    edges: Image = (cv2.min(step, raised) > least).view(np.uint8)
     # The field's own border is a step too.
-    inner = cv2.erode(view.mask.view(np.uint8), np.ones((9, 9), np.uint8), borderValue=(0,))
-    edges &= cv2.resize(inner, crop.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    inner: Image = cv2.erode(view.mask.view(np.uint8), np.ones((9, 9), np.uint8), borderValue=(0,))
+    inner = cv2.resize(inner, crop.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    edges &= inner
     if cv2.countNonZero(edges) < 2 * STROKE_PX:
         return None
     # A shallow stroke has an edge across the beam only at each of its stair steps.
-    near = cv2.dilate(edges, np.ones((5, 4 * STROKE_PX + 1), np.uint8))
-    strokes = cv2.dilate(near & (raised > least / 2), np.ones((3, 3), np.uint8))
+    near: Image = cv2.dilate(edges, np.ones((5, 4 * STROKE_PX + 1), np.uint8))
+    near &= raised > least / 2
+    strokes: Image = cv2.dilate(near, np.ones((3, 3), np.uint8))
     return view.resample(strokes * np.uint8(255)) > 16
 
 
@@ -61,7 +63,7 @@ def find_seam(picture: Grey, mask: Bools) -> int | None:
         across = (layers[:, middle - reach] * layers[:, middle + reach - 1]).sum(0)
         usual = np.median(across)
         # In noise no two columns agree, which says nothing of a seam.
-        return across / usual if usual > NOISE_AGREEMENT else np.ones_like(across)
+        return np.asarray(across / usual) if usual > NOISE_AGREEMENT else np.ones(len(across))
 
     # A line drawn down the picture spoils one of the two comparisons; a seam spoils both.
     near, far = agreement(1), agreement(3)

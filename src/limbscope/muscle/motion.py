@@ -40,7 +40,7 @@ def grid_points(pair: Floats, mask: Bools) -> Floats:
     upper, lower = curves.depths(pair, x, width)
     y = np.clip(upper + LEVELS[:, None] * (lower - upper), 0, height - 1)
     points = np.stack([np.broadcast_to(x, y.shape), y], -1).reshape(-1, 2).astype(np.float32)
-    return points[mask[tuple(points.round().astype(int).T[::-1])]]
+    return np.asarray(points[mask[tuple(points.round().astype(int).T[::-1])]])
 
 
 def measure_step(before: Grey, after: Grey, points: Floats) -> Step:
@@ -50,7 +50,7 @@ def measure_step(before: Grey, after: Grey, points: Floats) -> Step:
     top = max(0, int(points[:, 1].min()) - WINDOW_PX)
     rows = slice(top, int(points[:, 1].max()) + WINDOW_PX)
     starts = points - np.array([0, top], np.float32)
-    ends, found, _ = cv2.calcOpticalFlowPyrLK(
+    ends, status, _ = cv2.calcOpticalFlowPyrLK(
         before[rows],
         after[rows],
         starts,
@@ -60,14 +60,14 @@ def measure_step(before: Grey, after: Grey, points: Floats) -> Step:
         criteria=_STOP,
         minEigThreshold=1e-6,
     )
-    found = found.ravel() > 0
+    found = status.ravel() > 0
     if found.sum() < 8:
         return UNKNOWN_STEP
     design = np.ones((found.sum(), 3))
     design[:, :2] = points[found]
     flow, weighted = (ends - starts)[found], design.T
     for _ in range(3):
-        motion = cv2.solve(weighted @ design, weighted @ flow)[1]
+        motion = np.asarray(cv2.solve(weighted @ design, weighted @ flow)[1], float)
         moved = design @ motion
         misses = np.hypot(*(moved - flow).T)
         stray = np.sort(misses)[len(misses) // 2]
@@ -79,4 +79,4 @@ def turn_deg(motion: Floats, angle_deg: Floats) -> Floats:
     """Give the turn that motions of shape (frames, 2, 3) give to lines at these angles."""
     along = np.stack([np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))], -1)
     moved = along + np.einsum("nij,nj->ni", motion[:, :, :2], along)
-    return np.degrees(np.arctan2(moved[:, 1], moved[:, 0])) - angle_deg
+    return np.asarray(np.degrees(np.arctan2(moved[:, 1], moved[:, 0])) - angle_deg)

@@ -40,10 +40,10 @@ class Candidates:
 
 
 def find_candidates(
-    picture: Grey, mask: Bools, turn: int | None = None
+    picture: Grey, mask: Bools, *, quick: bool = False
 ) -> tuple[Candidates, Candidates]:
-    """List the possible aponeuroses of the uppermost muscle. For `turn`, see `classify`."""
-    chances = classify(picture, mask, turn)
+    """List the possible aponeuroses of the uppermost muscle. For `quick`, see `classify`."""
+    chances = classify(picture, mask, quick=quick)
     width = picture.shape[1]
     rows, columns = cell_centres(width, chances.shape)
     inside = np.flatnonzero((columns >= 0) & (columns <= width - 1))
@@ -107,8 +107,11 @@ def _best_paths(chance: Floats) -> Ints:
 
 
 def apart_mm(first: Floats, second: Floats) -> Floats:
-    """Give the mean distance between curves, whose shapes broadcast."""
-    distance: Floats = np.abs(first - second).mean(-1) * PIXEL_MM
+    """Give the median distance between curves, whose shapes broadcast.
+
+    An aponeurosis may fork at one end; curves that share the rest of it are the same line.
+    """
+    distance: Floats = np.median(np.abs(first - second), -1) * PIXEL_MM
     return distance
 
 

@@ -176,7 +176,7 @@ def _fascicles(
     places, angles, errors, *arcs = np.array(found).T
     at = places.astype(int)
 
-    angle = np.interp(frames, at, angles)
+    angle: Floats = np.interp(frames, at, angles)
     for _ in range(2):
         turns = turn_deg(motion, np.append(angle[0], angle[:-1]))
         doubts = np.hypot(STEP_SHARE * turns, TURN_DEG_PER_MM * stray_mm)

@@ -5,6 +5,7 @@ angle and at its mirror image is the speckle's, and what stands above it is the 
 Angles are in degrees from the x axis towards y: a positive one falls to the right.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,11 +18,15 @@ from limbscope.muscle.layers import PIXEL_MM
 from limbscope.muscle.view import PX_PER_MM
 
 ANGLES_DEG = np.arange(-90.0, 90.0)
-#: Coarser patterns are vessels and shadows; finer ones are beyond a muscle probe.
-CYCLES_PER_MM = (0.4, 1.9)
+#: Coarser patterns are vessels, septa and shadows; finer ones are beyond a muscle probe.
+CYCLES_PER_MM = (0.65, 1.95)
+#: A scan is about this many times blurrier across the beam than along it, so steeper fascicles
+#: show only in coarser patterns, and their rays start that much lower.
+BLUR_RATIO = 2.0
 #: Contrast is levelled over this distance, so that dim fascicles count as much as bright ones.
 LEVELLING_MM = 5.0
-#: The band starts this far from each aponeurosis and fades in over the next `FADE_MM`.
+#: The band starts this far from each aponeurosis and fades in over the next `FADE_MM`. It fades
+#: towards the field's sides too, since a slanting side would pass for a fascicle.
 MARGIN_MM, FADE_MM = 1.0, 2.5
 #: Fascicles are neither along their aponeuroses nor along the beam, whose shadows would win.
 LEAST_PENNATION_DEG, STEEPEST_DEG = 3.0, 78.0
@@ -29,17 +34,23 @@ LEAST_PENNATION_DEG, STEEPEST_DEG = 3.0, 78.0
 PEAK_WIDTH_DEG = 12.0
 #: Speckle alone seldom stands this far above its mirror image.
 CLEAR_EXCESS = 0.5
+#: The parts of a direction's standard error, sized against traced fascicles: a floor, a share of
+#: the quarters' scatter, what a peak no higher than the speckle adds, and what an equal rival adds.
+LEAST_ERROR_DEG, SCATTER_SHARE, FAINT_DEG, RIVAL_DEG = 0.5, 0.25, 0.7, 5.0
 
 
 @dataclass(frozen=True, slots=True)
 class Texture:
     """How far the power stands above the speckle's, for each of `ANGLES_DEG`.
 
-    `quarters` has the same for the band's upper left, upper right, lower left and lower right,
+    `strength` is that times the speckle's amplitude. Steep angles hold so little power that any
+    ripple there is a large excess, so peaks are chosen by strength and placed by excess.
+    `quarters` has the excess for the band's upper left, upper right, lower left and lower right,
     whose centres are the (x, y) rows of `centres`. `along_deg` is the band's own direction.
     """
 
     excess: Floats
+    strength: Floats
     quarters: Floats
     centres: Floats
     along_deg: float
@@ -48,7 +59,7 @@ class Texture:
     def falling(self) -> float:
         """How much more the texture falls to the right, against the band, than it rises."""
         falls = self.along_deg < ANGLES_DEG
-        return float(self.excess[falls].max()) - float(self.excess[~falls].max())
+        return float(self.strength[falls].max()) - float(self.strength[~falls].max())
 
     @property
     def opposed(self) -> bool:
@@ -82,8 +93,10 @@ def measure_texture(picture: Image, mask: Bools, pair: Floats) -> Texture | None
         return None
     rows = np.arange(top, bottom, dtype=np.float32)[:, None]
     inside = np.minimum(rows - upper, lower - rows)
-    window = np.clip((inside * PIXEL_MM - MARGIN_MM) / FADE_MM, 0, 1) * mask[top:bottom]
-    window *= np.clip(np.minimum(columns, columns[::-1]) * PIXEL_MM / FADE_MM, 0, 1)
+    window = np.clip((inside * PIXEL_MM - MARGIN_MM) / FADE_MM, 0, 1)
+    first, last = mask[top:bottom].argmax(1), mask[top:bottom, ::-1].argmax(1)
+    aside = np.minimum(columns - first[:, None], columns[::-1] - last[:, None], dtype=np.float32)
+    window *= np.clip(aside * (PIXEL_MM / FADE_MM), 0, 1) * mask[top:bottom]
     if window.sum() * PIXEL_MM**2 < 20:
         return None
     detail = _levelled(picture[top:bottom], window) * window
@@ -100,13 +113,15 @@ def measure_texture(picture: Image, mask: Bools, pair: Floats) -> Texture | None
             mass = moments["m00"] + 1e-6
             centres.append((part.start + moments["m10"] / mass, top + moments["m01"] / mass))
 
-    excess = _above_speckle(np.array(power, np.float32))
+    excess, speckle = _above_speckle(np.array(power, np.float32))
     along = np.degrees(np.arctan((pair[:, -1] - pair[:, 0]) / (width - 1)))
     possible = (along.min() - LEAST_PENNATION_DEG > ANGLES_DEG) | (
         along.max() + LEAST_PENNATION_DEG < ANGLES_DEG
     )
     excess = (excess * (possible & (np.abs(ANGLES_DEG) <= STEEPEST_DEG))).astype(np.float16)
-    return Texture(excess[0], excess[1:], np.array(centres, np.float32), float(along.mean()))
+    strength = (excess[0] * np.sqrt(speckle[0] / speckle[0].max())).astype(np.float16)
+    middles = np.array(centres, np.float32)
+    return Texture(excess[0], strength, excess[1:], middles, float(along.mean()))
 
 
 def _levelled(band: Image, window: Image) -> Image:
@@ -134,30 +149,34 @@ def _polar_power(detail: Image) -> Floats:
 @lru_cache(maxsize=32)
 def _rays(height: int, width: int) -> tuple[Image, Image]:
     """Give the places in a spectrum of each frequency (rows) of lines at each angle (columns)."""
-    cycles = np.linspace(*CYCLES_PER_MM, 48)[:, None] * PIXEL_MM
     turn = np.radians(ANGLES_DEG)
+    coarsest = CYCLES_PER_MM[0] / np.hypot(np.cos(turn), BLUR_RATIO * np.sin(turn))
+    cycles = np.linspace(coarsest, CYCLES_PER_MM[1], 48) * PIXEL_MM
     across, down = -np.sin(turn) * cycles * width % width, np.cos(turn) * cycles * height
     return across.astype(np.float32), down.astype(np.float32)
 
 
-def _above_speckle(power: Image) -> Image:
+def _above_speckle(power: Image) -> tuple[Image, Image]:
+    """Give the power's excess over the speckle's as a share of it, and the speckle's."""
+
     def blurred(profiles: Image, degrees: float) -> Image:
         return cv2.GaussianBlur(profiles, (0, 1), degrees)
 
     power = blurred(power, 1.5)
     lesser = np.minimum(power, np.roll(power[:, ::-1], 1, 1))
     # Smoothing what is taken away spares fascicles that lie almost level, their own mirror image.
-    excess: Image = (power - blurred(lesser, 3)) / (blurred(lesser, 8) + 1e-9)
-    return np.maximum(excess, 0)
+    speckle = blurred(lesser, 8) + 1e-9
+    return np.maximum((power - blurred(lesser, 3)) / speckle, 0), speckle
 
 
 def read_direction(texture: Texture, *, falling: bool) -> Direction | None:
     """Take the strongest direction among those that fall to the right, or those that rise."""
-    excess = texture.excess.astype(float) * ((texture.along_deg < ANGLES_DEG) == falling)
-    height = excess.max()
-    if height <= 0:
+    side = (texture.along_deg < ANGLES_DEG) == falling
+    excess, strength = texture.excess.astype(float) * side, texture.strength.astype(float) * side
+    if strength.max() <= 0:
         return None
-    angle = float(_centre(excess, ANGLES_DEG[excess.argmax()]))
+    angle = float(_centre(excess, ANGLES_DEG[strength.argmax()]))
+    height = (excess * _near(angle)).max()
     quarters = texture.quarters.astype(float)
     parts = _centre(quarters, angle)
     weights = np.sqrt((quarters * _near(angle)).max(1)) + 1e-3
@@ -173,10 +192,11 @@ def read_direction(texture: Texture, *, falling: bool) -> Direction | None:
     )
     turning = gradient @ (np.cos(np.radians(middle)), np.sin(np.radians(middle)))
 
-    rival = (texture.excess * (1 - _near(angle, 2 * PEAK_WIDTH_DEG) ** 2)).max() / height
+    elsewhere = 1 - _near(angle, 2 * PEAK_WIDTH_DEG) ** 2
+    rival = (texture.strength * elsewhere).max() / strength.max()
     scatter = np.sqrt(np.average((parts - angle) ** 2, weights=weights))
-    error = np.sqrt(0.5**2 + (0.25 * scatter) ** 2 + (0.7 / height) ** 2 + (5 * rival**3) ** 2)
-    return Direction(angle, float(error), (float(middle - angle), float(turning)))
+    doubts = LEAST_ERROR_DEG, SCATTER_SHARE * scatter, FAINT_DEG / height, RIVAL_DEG * rival**3
+    return Direction(angle, math.hypot(*doubts), (float(middle - angle), float(turning)))
 
 
 def _near(angle_deg: Floats | float, width_deg: float = PEAK_WIDTH_DEG) -> Floats:

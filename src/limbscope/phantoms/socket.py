@@ -179,7 +179,8 @@ class SocketTrial:
 
     def _sag(self, across_mm: Floats) -> Floats:
         """Give the depth of the bone's surface below its crest: a hyperbola on each side."""
-        slope = np.where(across_mm < 0, *np.array(self.wearer.slopes, np.float32))
+        left, right = np.array(self.wearer.slopes, np.float32)
+        slope = np.where(across_mm < 0, left, right)
         corner = self.wearer.radius_mm * slope
         return np.asarray(slope * (np.sqrt(corner**2 + across_mm**2) - corner))
 

@@ -38,7 +38,7 @@ def open_video(path: Path) -> Source:
     """Index a video, and decode its first frame to learn its size and which way up it shows."""
     with _opened(path) as (container, stream), parsing("a video"):
         index = index_video(container, stream)
-        check_picture(stream.width, stream.height, index.n_frames)
+        check_picture(stream.codec_context.width, stream.codec_context.height, index.n_frames)
         warnings = _missing_frames(container, stream, index)
         aspect = float(stream.sample_aspect_ratio or 1)
         _, first = next(_decode(container, stream, index, 0), (0, None))
@@ -67,7 +67,7 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     options = {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS)}
     with parsing("a video"):
         # An absolute path cannot be taken for a protocol, as a name with a colon can.
-        container = av.open(str(path.absolute()), options=options, metadata_errors="replace")
+        container = av.open(str(path.absolute()), options=options)
     with container:
         stream = container.streams.best("video")
         if not isinstance(stream, VideoStream) or stream.codec_context is None:

@@ -65,11 +65,13 @@ class Distortion:
         affine = msac_affine(starts[kept], ends[kept], self._settings)
         if affine is None:
             return False
-        self.lines[2] = self.lines[2] @ affine[:, :2].T + affine[:, 2]
+        self.lines = self.lines @ affine[:, :2].T + affine[:, 2]
         for side, particles in enumerate(self._filters):
-            if not self._delineate(after, side, particles.follow(after)):
+            # A fast contraction outruns the particles' spread, so they start where the band went.
+            particles.recentre(expected := self._box(side))
+            boxes = particles.follow(after), expected
+            if not any(self._delineate(after, side, box) for box in boxes):
                 return False
-            particles.recentre(self._box(side))
         self.lines = inserted(self.lines)
         return bool(np.isfinite(self.lines).all())
 
@@ -103,7 +105,8 @@ class Tracking:
         for number, ((x0, y0), (x1, y1)) in enumerate(self.lines):
             # The fascicle's ends are left out, where the aponeuroses would hold its points.
             span = self._spans[number] if number < 2 else x0 + (x1 - x0) * np.array([0.1, 0.9])
-            x = np.linspace(*np.clip(span, 0, before.shape[1] - 1), POINTS_A_LINE)
+            left, right = np.clip(span, 0, before.shape[1] - 1)
+            x = np.linspace(left, right, POINTS_A_LINE)
             starts = np.column_stack([x, y0 + (y1 - y0) / (x1 - x0) * (x - x0)])
             ends, kept = follow_points(before, after, starts, self._spacing, self._settings)
             if kept.sum() < POINTS_A_LINE / 3 or np.ptp(ends[kept, 0]) < 4:

@@ -77,4 +77,4 @@ def msac_affine(starts: Floats, ends: Floats, settings: DistortionSettings) -> F
     if affine is None or (kept := inliers.ravel() > 0).sum() < 6:
         return None
     design = np.column_stack([starts[kept], np.ones(kept.sum())])
-    return np.linalg.lstsq(design, ends[kept].astype(float))[0].T
+    return np.asarray(np.linalg.lstsq(design, ends[kept].astype(float))[0].T)
