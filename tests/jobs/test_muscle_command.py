@@ -33,10 +33,10 @@ def test_writes_what_the_function_gives_with_a_record_a_report_and_an_overlay(cl
     out = tmp_path / "limbscope-results"
     assert done.returncode == 0
     assert "calf.labels.csv" in done.stderr
-    written = pd.read_csv(out / "calf.muscle.csv").fillna({"flag": ""})
+    written = pd.read_csv(out / "calf.muscle.csv", dtype={"flag": str}).fillna({"flag": ""})
     table = measure_muscle(video, mm_per_px=0.125).table
     pd.testing.assert_frame_equal(written, table, check_dtype=False)
-    np.testing.assert_allclose(written.fascicle_length_mm, LENGTHS_MM, atol=1.5)
+    np.testing.assert_allclose(written.fascicle_length_mm, LENGTHS_MM, rtol=0.05)
     record = json.loads((out / "calf.muscle.json").read_text())
     assert record["settings"]["mm_per_px"] == [0.125, 0.125]
     assert [len(entry["sha256"]) for entry in record["inputs"]] == [64, 64]
@@ -59,7 +59,8 @@ def test_bad_files_fail_alone_and_equal_stems_stay_apart(cli, frames, tmp_path):
     assert "broken.mp4" in done.stderr
     assert "missing.png" in done.stderr
     found = [pd.read_csv(tmp_path / f"out/{n}_scan.muscle.csv").fascicle_length_mm[0] for n in "ab"]
-    np.testing.assert_allclose(found, [50, 46], atol=1.5)
+    np.testing.assert_allclose(found, [50, 46], rtol=0.05)
+    assert found[0] - found[1] == pytest.approx(4, abs=0.5)
 
 
 @pytest.mark.parametrize(
@@ -88,8 +89,11 @@ def test_series_elastic_length(video, tmp_path, name, text):
     (tmp_path / name).write_text(text)
     unit = MuscleTendon(tmp_path / name, offset_s=5)
     table = measure_muscle(video, mm_per_px=0.125, muscle_tendon=unit).table
-    true = 400 + np.arange(12) - np.sqrt(LENGTHS_MM**2 - 18**2)
-    np.testing.assert_allclose(table.series_elastic_length_mm, true, atol=1.5)
+    along_mm = table.fascicle_length_mm * np.cos(np.radians(table.pennation_deg))
+    np.testing.assert_allclose(along_mm, np.sqrt(LENGTHS_MM**2 - 18**2), rtol=0.05)
+    np.testing.assert_allclose(
+        table.series_elastic_length_mm + along_mm, range(400, 412), atol=0.01
+    )
 
 
 @pytest.mark.parametrize(

@@ -116,8 +116,8 @@ def test_the_field_is_not_that_of_a_first_frame_with_poor_contact(contraction):
 def test_the_whole_recording_overrules_one_mistaken_look(measured, contraction, monkeypatch):
     find, calls = evidence.find_candidates, []
 
-    def mistaken_at_first(*scan):
-        upper, lower = find(*scan)
+    def mistaken_at_first(*scan, quick):
+        upper, lower = find(*scan, quick=quick)
         calls.append(1)
         # The lower muscle's deep aponeurosis, 14 mm further down.
         wrong = Candidates(lower.curves + 14 * 4, lower.support)

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from limbscope.phantoms.speckle import Scanner, scatter
+from limbscope.phantoms.speckle import SCATTERERS_PER_MM2, Scanner, scatter
 
 SCANNER = Scanner(width_mm=30, depth_mm=30, noise=0)
 
@@ -12,9 +12,11 @@ def tissue():
     return scatter(np.random.default_rng(0), (-3, 33), (-3, 33))
 
 
-def test_the_envelope_is_rayleigh(tissue):
-    envelope = SCANNER.echoes(*tissue, np.random.default_rng(0))
-    assert envelope.mean() / envelope.std() == pytest.approx(1.91, abs=0.12)
+def test_the_intensity_has_the_moments_of_a_random_walk(tissue):
+    intensity = SCANNER.echoes(*tissue, np.random.default_rng(0)) ** 2
+    steps = SCATTERERS_PER_MM2 * 2 * np.pi * SCANNER.lateral_mm * SCANNER.axial_mm
+    # Rayleigh speckle gives 2; a finite walk adds its steps' kurtosis over their number.
+    assert (intensity**2).mean() / intensity.mean() ** 2 == pytest.approx(2 + 3 / steps, abs=0.12)
 
 
 def test_speckle_moves_with_the_tissue_by_fractions_of_a_pixel(tissue):

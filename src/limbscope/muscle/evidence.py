@@ -23,7 +23,7 @@ from limbscope.muscle.view import PX_PER_MM, View
 DETECT_EVERY_S, DETECT_EVERY_STRAIN = 0.1, 0.05
 LOOK_EVERY_S, LOOK_EVERY_STRAIN = 0.6, 0.6
 #: One network may check a pair only while it, and the committee last, give it this much support.
-SETTLED_SUPPORT = 0.88
+SETTLED_SUPPORT = 0.9
 #: A field whose grey levels vary less than this holds no echoes.
 BLANK_GREY = 1.0
 #: A frame that differs from the last by less than this share of its spread is the same picture.

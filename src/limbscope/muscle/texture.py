@@ -24,7 +24,7 @@ CYCLES_PER_MM = (0.65, 1.95)
 #: show only in coarser patterns, and their rays start that much lower.
 BLUR_RATIO = 2.0
 #: Contrast is levelled over this distance, so that dim fascicles count as much as bright ones.
-LEVELLING_MM = 5.0
+LEVELLING_MM = 8.0
 #: The band starts this far from each aponeurosis and fades in over the next `FADE_MM`. It fades
 #: towards the field's sides too, since a slanting side would pass for a fascicle.
 MARGIN_MM, FADE_MM = 1.0, 2.5
@@ -162,11 +162,11 @@ def _above_speckle(power: Image) -> tuple[Image, Image]:
     def blurred(profiles: Image, degrees: float) -> Image:
         return cv2.GaussianBlur(profiles, (0, 1), degrees)
 
-    power = blurred(power, 1.5)
+    power = blurred(power, 1)
     lesser = np.minimum(power, np.roll(power[:, ::-1], 1, 1))
     # Smoothing what is taken away spares fascicles that lie almost level, their own mirror image.
     speckle = blurred(lesser, 8) + 1e-9
-    return np.maximum((power - blurred(lesser, 3)) / speckle, 0), speckle
+    return np.maximum((power - blurred(lesser, 4)) / speckle, 0), speckle
 
 
 def read_direction(texture: Texture, *, falling: bool) -> Direction | None:

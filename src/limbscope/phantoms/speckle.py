@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from limbscope.core.arrays import Floats, Grey, Image
 
-#: Enough scatterers in each resolution cell for fully developed speckle.
+#: About ten in each resolution cell, for speckle that is almost fully developed.
 SCATTERERS_PER_MM2 = 40
 
 
