@@ -17,7 +17,7 @@ import pandas as pd
 from landmark_phantom import ANALYSED, DIRECTIONS, make_study
 
 from limbscope import Label, analyse_cycles
-from limbscope.jobs.landmark_learning import CycleOptions, Recipe, validate_tracker
+from limbscope.jobs.landmark.learning import CycleOptions, Recipe, validate_tracker
 
 RECIPES = {
     "compact": Recipe(),

@@ -15,7 +15,7 @@ import pandas as pd
 
 from limbscope import load_shape_model
 from limbscope.io.meshes import read_mesh
-from limbscope.jobs.shape_validation import validate_shape_model
+from limbscope.jobs.shape.validation import validate_shape_model
 from limbscope.shape.mending import mend
 
 MARKED_FOOT = "z027_R.ply"

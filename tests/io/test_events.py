@@ -4,7 +4,7 @@ import pytest
 
 from limbscope.core.errors import InputError
 from limbscope.io.events import c3d_events
-from limbscope.jobs.cycles import EventSource, analyse_cycles
+from limbscope.jobs.cycles.analysis import EventSource, analyse_cycles
 
 
 @pytest.fixture

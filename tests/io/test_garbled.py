@@ -29,8 +29,8 @@ from limbscope.io.recordings import open_recording
 from limbscope.io.settings import read_settings
 from limbscope.io.signals import read_signal
 from limbscope.io.tracker_model import read_model
-from limbscope.jobs.compare import compare
-from limbscope.jobs.cycles import analyse_cycles
+from limbscope.jobs.compare.analysis import compare
+from limbscope.jobs.cycles.analysis import analyse_cycles
 from limbscope.phantoms.bones import SyntheticBone
 
 #: Set this variable to search for longer than every test run should.

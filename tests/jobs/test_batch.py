@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from limbscope import InputError, Output
 from limbscope.jobs import runner
 from limbscope.jobs.batch import Outcome, run_batch
-from limbscope.jobs.muscle import measure_muscle_files
+from limbscope.jobs.muscle.measuring import measure_muscle_files
 from limbscope.jobs.output import Destination, distinct_stems
 from limbscope.phantoms.muscle import MusclePhantom
 from limbscope.report.section import Section

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from limbscope.core.errors import InputError
-from limbscope.jobs.compare import compare
+from limbscope.jobs.compare.analysis import compare
 
 FRAMES = np.arange(10)
 RESULT = pd.DataFrame(

@@ -8,8 +8,8 @@ import pytest
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.io.labels import write_deeplabcut
-from limbscope.jobs.cycles import CycleOptions, EventSource, analyse_cycles
-from limbscope.jobs.cycles_files import analyse_cycle_files
+from limbscope.jobs.cycles.analysis import CycleOptions, EventSource, analyse_cycles
+from limbscope.jobs.cycles.files import analyse_cycle_files
 from limbscope.jobs.output import Output
 
 RATE_HZ = 50

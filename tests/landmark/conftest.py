@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from limbscope.core.labels import Label
-from limbscope.jobs.landmark import track_landmarks
+from limbscope.jobs.landmark.tracking import track_landmarks
 from limbscope.phantoms.socket import SHORT_TRIAL
 
 

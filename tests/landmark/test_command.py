@@ -9,8 +9,8 @@ from limbscope.core.progress import silent
 from limbscope.io.labels import read_labels
 from limbscope.io.recordings import open_recording
 from limbscope.io.video_out import write_video
-from limbscope.jobs import demo_landmark
-from limbscope.jobs.landmark import track_landmarks
+from limbscope.jobs.demo import landmark as demo_landmark
+from limbscope.jobs.landmark.tracking import track_landmarks
 from limbscope.jobs.output import Output
 from limbscope.landmark.anatomy import Placement
 from limbscope.phantoms.socket import SHORT_TRIAL

@@ -12,8 +12,8 @@ from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.io.tracker_model import read_model
 from limbscope.io.video_out import write_video
-from limbscope.jobs.landmark import track_landmarks
-from limbscope.jobs.landmark_learning import Recipe, train_tracker, validate_tracker
+from limbscope.jobs.landmark.learning import Recipe, train_tracker, validate_tracker
+from limbscope.jobs.landmark.tracking import track_landmarks
 from limbscope.phantoms.socket import SHORT_TRIAL
 
 pytest.importorskip("torch")
@@ -114,7 +114,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(socket, tmp_path):
 
 
 def test_validation_never_trains_on_the_person_that_it_scores(socket, monkeypatch):
-    from limbscope.jobs import landmark_learning
+    from limbscope.jobs.landmark import learning as landmark_learning
 
     taught, fit = [], landmark_learning.fit
 

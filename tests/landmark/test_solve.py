@@ -8,7 +8,7 @@ from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.core.picture import Box, PixelSpacing
 from limbscope.core.recording import ArrayRecording
-from limbscope.jobs.landmark import track_landmarks
+from limbscope.jobs.landmark.tracking import track_landmarks
 from limbscope.landmark.evidence import gather_evidence
 from limbscope.landmark.solve import Solver
 

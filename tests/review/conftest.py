@@ -14,7 +14,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from limbscope.io.video_out import write_video
-from limbscope.jobs.review_catalogue import Catalogue, find_catalogue
+from limbscope.jobs.review.catalogue import Catalogue, find_catalogue
 from limbscope.phantoms.muscle import MusclePhantom, on_screen
 from limbscope.phantoms.socket import SHORT_TRIAL
 from limbscope.review.server import ReviewServer

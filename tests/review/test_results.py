@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from limbscope import track_landmarks
-from limbscope.jobs import landmark
-from limbscope.jobs.review_study import study_catalogue
+from limbscope.jobs.landmark import tracking as landmark
+from limbscope.jobs.review.study import study_catalogue
 from limbscope.landmark import evidence, solve
 from limbscope.landmark.solve import Solver
 from limbscope.muscle import measure

@@ -15,7 +15,7 @@ import limbscope
 from limbscope.io.edits import edited_events, edited_labels, edited_settings
 from limbscope.io.tracker_model import write_model
 from limbscope.io.video_out import write_video
-from limbscope.jobs.landmark_learning import Recipe, train_tracker
+from limbscope.jobs.landmark.learning import Recipe, train_tracker
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.phantoms.socket import SHORT_TRIAL
 

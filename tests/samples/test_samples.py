@@ -12,7 +12,7 @@ import limbscope
 from limbscope.core.recording import RecordingInfo
 from limbscope.io.settings import read_settings
 from limbscope.io.traces import Origin
-from limbscope.jobs.study_plan import load_study
+from limbscope.jobs.study.plan import load_study
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.phantoms.socket import SHORT_TRIAL
 

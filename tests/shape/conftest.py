@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from limbscope.core.mesh import Mesh, join_meshes
 from limbscope.io.meshes import write_mesh
-from limbscope.jobs.shape import build_shape_model, load_shape_model
+from limbscope.jobs.shape.model import build_shape_model, load_shape_model
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.shape.markers import FOOT_LAYOUT
 from limbscope.shape.poses import Pose, align

@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from limbscope import InputError, Output
-from limbscope.jobs import shape_validation
-from limbscope.jobs.shape_validation import validate_shape_model
+from limbscope.jobs.shape import validation as shape_validation
+from limbscope.jobs.shape.validation import validate_shape_model
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.shape.building import build_model
 

@@ -9,7 +9,7 @@ from scipy.io import loadmat
 from limbscope import read_signal, run_study
 from limbscope.io.exports import plain_names
 from limbscope.io.meshes import write_mesh
-from limbscope.jobs import study_tables
+from limbscope.jobs.study import tables as study_tables
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.stats.fellows import unlike_most
 

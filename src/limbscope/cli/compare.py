@@ -36,7 +36,7 @@ def compare(
     jobs: options.Jobs = None,
 ) -> None:
     """Compare results with a reference: RMSE, bias and limits of agreement, CoV and ICC."""
-    from limbscope.jobs.compare_files import compare_files
+    from limbscope.jobs.compare.files import compare_files
     from limbscope.jobs.output import Output
 
     pairs = (entry.partition("=") for entry in column or ())

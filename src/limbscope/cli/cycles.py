@@ -76,8 +76,8 @@ def cycles(
     jobs: options.Jobs = None,
 ) -> None:
     """Cut measurements into steps: the mean step, its repeatability, its match to a reference."""
-    from limbscope.jobs.cycles import CycleOptions, EventSource
-    from limbscope.jobs.cycles_files import analyse_cycle_files
+    from limbscope.jobs.cycles.analysis import CycleOptions, EventSource
+    from limbscope.jobs.cycles.files import analyse_cycle_files
     from limbscope.jobs.output import Output
 
     try:

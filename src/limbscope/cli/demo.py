@@ -19,7 +19,7 @@ def demo(
     out: options.Out = DEMO_OUT, no_report: options.NoReport = False, jobs: options.Jobs = None
 ) -> None:
     """Run the three jobs on synthetic scans and bones, and say how far each is from the truth."""
-    from limbscope.jobs.demo import run_demo
+    from limbscope.jobs.demo.run import run_demo
 
     with progress_bars() as progress:
         batch = run_demo(Output(out, report=not no_report, jobs=jobs), progress=progress)

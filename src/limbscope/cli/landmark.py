@@ -77,7 +77,7 @@ def track(
     jobs: options.Jobs = None,
 ) -> None:
     """Track points both ways from one label or many, or with a trained model."""
-    from limbscope.jobs.landmark import TrackOptions, track_files
+    from limbscope.jobs.landmark.tracking import TrackOptions, track_files
     from limbscope.landmark.anatomy import Placement
 
     chosen = TrackOptions(
@@ -120,7 +120,7 @@ def learn(
     jobs: options.Jobs = None,
 ) -> None:
     """Run `train` or `validate`, which take the same options."""
-    from limbscope.jobs.landmark_learning import Recipe, train_files, validate_files
+    from limbscope.jobs.landmark.learning import Recipe, train_files, validate_files
 
     recipe = Recipe(
         network=network,

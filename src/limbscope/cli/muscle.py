@@ -64,8 +64,8 @@ def muscle(
     if not mtu and (mtu_column or mtu_unit or mtu_offset):
         raise typer.BadParameter("the other --mtu options need --mtu FILE.")
     frame_limits, time_limits = _limits(frames, int), _limits(times, float)
-    from limbscope.jobs.muscle import measure_muscle_files
-    from limbscope.jobs.muscle_tendon import MuscleTendon
+    from limbscope.jobs.muscle.measuring import measure_muscle_files
+    from limbscope.jobs.muscle.tendon import MuscleTendon
 
     with progress_bars() as progress:
         batch = measure_muscle_files(

@@ -39,12 +39,12 @@ def review(
     import threading
     import webbrowser
 
-    from limbscope.jobs.review_catalogue import find_catalogue
+    from limbscope.jobs.review.catalogue import find_catalogue
     from limbscope.review.server import ReviewServer
 
     given = {key: value for key, value in {"mm_per_px": mm_per_px, "fps": fps}.items() if value}
     if path.suffix.lower() == ".toml":
-        from limbscope.jobs.review_study import study_catalogue
+        from limbscope.jobs.review.study import study_catalogue
 
         catalogue = study_catalogue(path, out, given)
     else:

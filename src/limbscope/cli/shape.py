@@ -88,7 +88,7 @@ def build(
 ) -> None:
     """Build a model from bones in any pose, left and right mixed."""
     from limbscope.jobs.output import Output
-    from limbscope.jobs.shape_runs import run_build
+    from limbscope.jobs.shape.runs import run_build
 
     with progress_bars() as progress:
         batch = run_build(
@@ -163,7 +163,7 @@ def fit(
 ) -> None:
     """Fit a model to bones, parts of bones, landmarks or skin markers."""
     from limbscope.jobs.output import Output
-    from limbscope.jobs.shape_runs import FitRun, run_fit
+    from limbscope.jobs.shape.runs import FitRun, run_fit
 
     given = {
         "modes": modes,
@@ -219,7 +219,7 @@ def validate(
 ) -> None:
     """Leave out each person, and measure how well a model of the rest rebuilds their bones."""
     from limbscope.jobs.output import Output
-    from limbscope.jobs.shape_validation import run_validate
+    from limbscope.jobs.shape.validation import run_validate
 
     with progress_bars() as progress:
         batch = run_validate(

@@ -28,7 +28,7 @@ def draft(
     ] = False,
 ) -> None:
     """Write a first study.toml and sheet of trials in a folder, for `run`."""
-    from limbscope.jobs.study_draft import draft_study
+    from limbscope.jobs.study.draft import draft_study
 
     done = draft_study(folder, job=job, excel=excel, sequences=sequences)
     typer.echo(f"Trials: {done.trials}, in {done.sheet}")
@@ -59,8 +59,8 @@ def run(
     """Run every trial of a study that is not done yet; write the tables and the report."""
     if scheduler and jobs:
         raise typer.BadParameter("--jobs is for this machine. Start that many dask workers.")
-    from limbscope.jobs.study import check_study, run_study
-    from limbscope.jobs.study_doubts import needing_a_look
+    from limbscope.jobs.study.doubts import needing_a_look
+    from limbscope.jobs.study.run import check_study, run_study
     from limbscope.report.tally import tally
 
     if check:

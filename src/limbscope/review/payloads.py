@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from limbscope.io.history import History
-from limbscope.jobs.review_analyses import Shown
-from limbscope.jobs.review_catalogue import RecordingEntry
-from limbscope.jobs.review_files import Annotations
-from limbscope.jobs.review_saved import JOBS, Job, find_saved, flagged_frames, saved_flags
+from limbscope.jobs.review.analyses import Shown
+from limbscope.jobs.review.catalogue import RecordingEntry
+from limbscope.jobs.review.files import Annotations
+from limbscope.jobs.review.saved import JOBS, Job, find_saved, flagged_frames, saved_flags
 from limbscope.review.session import Session
 
 if TYPE_CHECKING:
     from limbscope.core.mesh import Mesh
-    from limbscope.jobs.cycles import CycleAnalysis
-    from limbscope.jobs.review_shape import ModelFiles, ShownFit
+    from limbscope.jobs.cycles.analysis import CycleAnalysis
+    from limbscope.jobs.review.shape import ModelFiles, ShownFit
 
 Json = dict[str, Any]
 

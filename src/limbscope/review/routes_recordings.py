@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraint
 
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
-from limbscope.jobs.review_exports import Export, mean_step
-from limbscope.jobs.review_saved import Job
+from limbscope.jobs.review.exports import Export, mean_step
+from limbscope.jobs.review.saved import Job
 from limbscope.review import payloads
 from limbscope.review.session import Session
 from limbscope.review.workspace import Workspace

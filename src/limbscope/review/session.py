@@ -14,11 +14,11 @@ from typing import Any, TypeVar
 
 from limbscope.core.errors import InputError
 from limbscope.jobs.inputs import Inputs
-from limbscope.jobs.review_analyses import ANALYSES, Analysis, Shown
-from limbscope.jobs.review_catalogue import RecordingEntry
-from limbscope.jobs.review_exports import Export, export
-from limbscope.jobs.review_files import Annotations, RecordingFiles
-from limbscope.jobs.review_saved import JOBS, Job, Saved, find_saved
+from limbscope.jobs.review.analyses import ANALYSES, Analysis, Shown
+from limbscope.jobs.review.catalogue import RecordingEntry
+from limbscope.jobs.review.exports import Export, export
+from limbscope.jobs.review.files import Annotations, RecordingFiles
+from limbscope.jobs.review.saved import JOBS, Job, Saved, find_saved
 from limbscope.review.frames import FrameStore
 from limbscope.review.worker import StoppedError, Worker
 

@@ -1,0 +1,1 @@
+"""`limbscope cycles`."""

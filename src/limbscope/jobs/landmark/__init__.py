@@ -1,0 +1,1 @@
+"""`limbscope landmark`: track, train and validate."""

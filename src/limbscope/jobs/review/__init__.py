@@ -1,0 +1,1 @@
+"""What `limbscope review` reads, works out and saves; the page itself is in `limbscope.review`."""

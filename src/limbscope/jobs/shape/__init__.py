@@ -1,0 +1,1 @@
+"""`limbscope shape`: build, fit and validate."""

@@ -1,0 +1,1 @@
+"""`limbscope run` and `limbscope draft`."""
