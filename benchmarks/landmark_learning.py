@@ -22,7 +22,7 @@ from limbscope.jobs.landmark.learning import CycleOptions, Recipe, validate_trac
 RECIPES = {
     "compact": Recipe(),
     "unet3d-lstm": Recipe(
-        network="unet3d-lstm", width=4, size=(64, 48), steps=500, learning_rate=0.003
+        network="unet3d-lstm", width=4, size=(64, 48), steps=2000, learning_rate=0.003
     ),
 }
 #: The phantom's training recordings are labelled on every so many frames.
@@ -42,7 +42,9 @@ def phantom(folder, recipe):
         videos.items(), truths, found.results, strict=True
     ):
         if task in ANALYSED:
-            table = result.table
+            # As a user would, draw a straight line through the frames with no position.
+            places = result.table.filter(regex="^[xy]_").interpolate(limit_direction="both")
+            table = result.table.assign(**places.fillna(0))
             off_px = (table[["x_px", "y_px"]] - truth[["x_px", "y_px"]]).to_numpy()
             steps = analyse_cycles(
                 table,

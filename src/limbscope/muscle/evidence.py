@@ -20,8 +20,8 @@ from limbscope.muscle.texture import Texture, measure_texture
 from limbscope.muscle.view import PX_PER_MM, View
 
 #: The longest time, and the most shear or stretch, between detections and between looks.
-DETECT_EVERY_S, DETECT_EVERY_STRAIN = 0.1, 0.05
-LOOK_EVERY_S, LOOK_EVERY_STRAIN = 0.6, 0.6
+DETECT_EVERY_S, DETECT_EVERY_STRAIN = 0.1, 0.08
+LOOK_EVERY_S, LOOK_EVERY_STRAIN = 1.0, 0.6
 #: One network may check a pair only while it, and the committee last, give it this much support.
 SETTLED_SUPPORT = 0.9
 #: A field whose grey levels vary less than this holds no echoes.
@@ -118,7 +118,8 @@ class Follower:
     ) -> None:
         self._evidence, self._view, self._clock_s = evidence, view, clock_s
         self._roof, self._alone = roof, alone
-        self._before: Grey | None = None
+        #: The last frame taken: its crop, and its sketch.
+        self._before: tuple[Grey, Grey] | None = None
         self._marks: Bools | None = None
         self._pair: Floats = np.zeros((2, curves.STATIONS))
         self._points: Floats = np.zeros((0, 2))
@@ -129,18 +130,18 @@ class Follower:
 
     def take(self, frame: int, crop: Grey) -> None:
         """Take the next frame, cropped to the view's box."""
-        evidence, picture = self._evidence, self._view.resample(crop)
+        evidence, picture = self._evidence, self._view.sketch(crop)
         spread = cv2.meanStdDev(picture, mask=self._view.mask.view(np.uint8))[1].item()
         if spread < BLANK_GREY or (self._roof is not None and np.isnan(self._roof[frame]).any()):
             self.finish(frame - 1)
             self._before = None
             return
         evidence.blank[frame] = False
-        before = self._before
-        if before is None:
-            self._before = picture
-            self._look(frame, crop, picture)
+        if self._before is None:
+            self._before = crop, picture
+            self._look(frame, crop)
             return
+        before = self._before[1]
         change = cv2.norm(picture, before, cv2.NORM_L1) / picture.size / spread
         evidence.change[frame] = change
         if change < SAME_CHANGE and not self._alone:
@@ -153,28 +154,29 @@ class Follower:
         unsure = jolt or step.stray_mm > UNSURE_STRAY_MM
         if unsure:
             self.finish(frame - 1)
-        self._before = picture
+        self._before = crop, picture
         self._move(frame, step)
 
         now = self._clock_s[frame]
         due = self._looked.exceeds(now, LOOK_EVERY_S, LOOK_EVERY_STRAIN)
         afresh = self._alone or jolt or step.stray_mm > LOST_STRAY_MM
         if (afresh or due) and not self._guided:
-            self._look(frame, crop, picture, routine=not afresh)
+            self._look(frame, crop, routine=not afresh)
         elif unsure or self._detected.exceeds(now, DETECT_EVERY_S, DETECT_EVERY_STRAIN):
-            fading = np.abs(np.log(self._detect(frame, picture).strengths / self._strengths))
+            strengths = self._detect(frame, self._view.resample(crop)).strengths
+            fading = np.abs(np.log(strengths / self._strengths))
             if fading.max() > np.log(FADE_RATIO) and not self._guided:
-                self._look(frame, crop, picture)
+                self._look(frame, crop)
 
     def restart(self, frame: int, crop: Grey, pair: Floats) -> None:
         """Follow `pair` from this frame on, with no more looks."""
-        self._guided, self._before = True, self._view.resample(crop)
-        self._settle(frame, crop, self._before, pair)
+        self._guided, self._before = True, (crop, self._view.sketch(crop))
+        self._settle(frame, crop, self._view.resample(crop), pair)
 
     def finish(self, frame: int) -> None:
         """Detect in the last frame taken, so that no stretch ends on flow alone."""
         if self._before is not None and frame not in self._evidence.detections:
-            self._detect(frame, self._before)
+            self._detect(frame, self._view.resample(self._before[0]))
 
     def _move(self, frame: int, step: Step) -> None:
         evidence = self._evidence
@@ -187,8 +189,8 @@ class Follower:
     def _clean(self, picture: Grey) -> Grey:
         return picture if self._marks is None else painted_over(picture, self._marks)
 
-    def _look(self, frame: int, crop: Grey, picture: Grey, *, routine: bool = False) -> None:
-        mask, top = self._view.mask, 0
+    def _look(self, frame: int, crop: Grey, *, routine: bool = False) -> None:
+        picture, mask, top = self._view.resample(crop), self._view.mask, 0
         marks = find_marks(crop, self._view)
         picture_seen = picture if marks is None else painted_over(picture, marks)
         if self._roof is not None:
@@ -204,13 +206,15 @@ class Follower:
             pair = np.array([lines.curves[0] for lines in found])
             self._settled = min(lines.support[0] for lines in found) > SETTLED_SUPPORT
             # One member's word is not enough to leave the pair that is being followed.
-            if self._settled and apart_mm(pair, self._pair).max() < JUMP_MM / 2:
+            if same := self._settled and apart_mm(pair, self._pair).max() < JUMP_MM / 2:
                 break
         carried = self._pair if routine else pair
         upper, lower = (lines.beside(curve) for lines, curve in zip(found, carried, strict=True))
         self._evidence.looks[frame] = Look((upper, lower), pair)
+        # Tissue that has hardly moved keeps its edges, so that they do not twitch at each look.
+        resting = routine and same and np.abs(self._looked.strain).max() < DETECT_EVERY_STRAIN
         self._looked = _Since(self._clock_s[frame])
-        self._settle(frame, crop, picture, pair, marks)
+        self._settle(frame, crop, picture, self._pair if resting else pair, marks)
 
     def _settle(
         self, frame: int, crop: Grey, picture: Grey, pair: Floats, marks: Bools | None = None

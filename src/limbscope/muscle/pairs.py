@@ -21,7 +21,8 @@ JUMP_COST = 8.0
 #: The support granted to any line, so that one mistaken look cannot forbid the right one.
 LEAST_SUPPORT = 0.02
 #: What a path pays, in probability, for each change of row: enough to stop it from wandering.
-STEP_COST = 0.15
+#: The probe presses the superficial aponeurosis flat, while the deep one may hook.
+STEP_COST = {Layer.SUPERFICIAL: 0.5, Layer.DEEP: 0.15}
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def find_candidates(
     found = []
     for layer, inwards in ((Layer.SUPERFICIAL, 1), (Layer.DEEP, -1)):
         smooth = cv2.GaussianBlur(chances[layer], (1, 3), 0)
-        paths = _best_paths(smooth)
+        paths = _best_paths(smooth, STEP_COST[layer])
         # Near the path, the rows that are still outside the muscle place its edge finely.
         near = np.clip(paths[:, None] + inwards * np.arange(6)[:, None], 0, len(rows) - 1)
         at = np.arange(len(columns))
@@ -75,7 +76,7 @@ def find_candidates(
     return found[0], found[1]
 
 
-def _best_paths(chance: Floats) -> Ints:
+def _best_paths(chance: Floats, step_cost: float) -> Ints:
     """Give the rows, a column each, of the best paths across through distinct middle rows."""
     height, width = chance.shape
     half = width // 2
@@ -85,7 +86,7 @@ def _best_paths(chance: Floats) -> Ints:
     totals[0, :, 1:-1] = gains[0]
     for column in range(1, half):
         before = totals[column - 1]
-        turning = np.maximum(before[:, :-2], before[:, 2:]) - STEP_COST
+        turning = np.maximum(before[:, :-2], before[:, 2:]) - step_cost
         totals[column, :, 1:-1] = gains[column] + np.maximum(before[:, 1:-1], turning)
 
     through, starts = totals[-1, :, 1:-1].sum(0), []
@@ -94,7 +95,7 @@ def _best_paths(chance: Floats) -> Ints:
         starts.append(int(through.argmax()))
         through[max(0, starts[-1] - reach) : starts[-1] + reach + 1] = -np.inf
     options = np.stack(
-        [totals[:, :, 1:-1], totals[:, :, :-2] - STEP_COST, totals[:, :, 2:] - STEP_COST]
+        [totals[:, :, 1:-1], totals[:, :, :-2] - step_cost, totals[:, :, 2:] - step_cost]
     )
     steps = np.array([0, -1, 1])[options.argmax(0)]
     paths = np.empty((half, 2, CANDIDATES), int)

@@ -19,7 +19,7 @@ from limbscope.muscle.view import PX_PER_MM
 
 ANGLES_DEG = np.arange(-90.0, 90.0)
 #: Coarser patterns are vessels, septa and shadows; finer ones are beyond a muscle probe.
-CYCLES_PER_MM = (0.65, 1.95)
+CYCLES_PER_MM = (0.6, 1.95)
 #: A scan is about this many times blurrier across the beam than along it, so steeper fascicles
 #: show only in coarser patterns, and their rays start that much lower.
 BLUR_RATIO = 2.0

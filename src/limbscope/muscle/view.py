@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -34,7 +35,7 @@ class View:
         """The grid's number of columns."""
         return int(self.mask.shape[1])
 
-    @property
+    @cached_property
     def _zoom(self) -> Floats:
         return np.divide(self.mask.shape[::-1], (self.box.width, self.box.height))
 
@@ -45,6 +46,14 @@ class View:
         factor = max(1, math.ceil(1 / self._zoom.min() / 1.5))
         near = cv2.resize(crop, (factor * width, factor * height), interpolation=cv2.INTER_LINEAR)
         return np.asarray(cv2.resize(near, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+
+    def sketch(self, crop: Grey) -> Grey:
+        """Resample in a third of the time: well enough for motion, but not for fine texture."""
+        factor = max(1, int(1 / self._zoom.max()))
+        height, width = crop.shape[0] // factor, crop.shape[1] // factor
+        whole = crop[: factor * height, : factor * width]
+        near = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.resize(near, self.mask.shape[::-1]), np.uint8)
 
     def to_file(self, points: Floats) -> Floats:
         """Turn (x, y) on the grid into the file's pixels."""
