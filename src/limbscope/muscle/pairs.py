@@ -22,7 +22,9 @@ JUMP_COST = 8.0
 LEAST_SUPPORT = 0.02
 #: What a path pays, in probability, for each change of row: enough to stop it from wandering.
 #: The probe presses the superficial aponeurosis flat, while the deep one may hook.
-STEP_COST = {Layer.SUPERFICIAL: 0.5, Layer.DEEP: 0.15}
+STIFF_COST, SUPPLE_COST = 0.5, 0.15
+#: A hook bends one way. A path that bends both ways by this much has changed branch at a fork.
+FORK_MM = 1.5
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,8 @@ def find_candidates(
     seen &= mask[rows.astype(int)][:, np.ceil(columns).astype(int)]
     chances = chances[:, :, inside] * seen
 
-    found = []
-    for layer, inwards in ((Layer.SUPERFICIAL, 1), (Layer.DEEP, -1)):
-        smooth = cv2.GaussianBlur(chances[layer], (1, 3), 0)
-        paths = _best_paths(smooth, STEP_COST[layer])
+    def trace(layer: Layer, inwards: int, step_cost: float) -> Candidates:
+        paths = _best_paths(cv2.GaussianBlur(chances[layer], (1, 3), 0), step_cost)
         # Near the path, the rows that are still outside the muscle place its edge finely.
         near = np.clip(paths[:, None] + inwards * np.arange(6)[:, None], 0, len(rows) - 1)
         at = np.arange(len(columns))
@@ -72,8 +72,13 @@ def find_candidates(
         # A path that jumps from one line to another is no support for the curve between them.
         support = (belief / (1 + (off_mm / 2) ** 4)).sum(1) / np.maximum(seen[paths, at].sum(1), 8)
         order = np.argsort(-support, kind="stable")
-        found.append(Candidates(np.array(fitted)[order], support[order]))
-    return found[0], found[1]
+        return Candidates(np.array(fitted)[order], support[order])
+
+    deep = trace(Layer.DEEP, -1, SUPPLE_COST)
+    bends = np.diff(deep.curves[0], 2) * PIXEL_MM
+    if min(bends.clip(0).sum(), -bends.clip(None, 0).sum()) > FORK_MM:
+        deep = trace(Layer.DEEP, -1, STIFF_COST)
+    return trace(Layer.SUPERFICIAL, 1, STIFF_COST), deep
 
 
 def _best_paths(chance: Floats, step_cost: float) -> Ints:
