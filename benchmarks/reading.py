@@ -6,8 +6,8 @@ The files are synthetic speckle, made in a temporary folder.
 """
 
 import tempfile
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import av
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pydicom
 from PIL import Image, ImageSequence
+from timing import cpu_s
 
 from limbscope import open_recording
 from limbscope.core.recording import frame_at
@@ -26,14 +27,7 @@ FRAMES, HEIGHT, WIDTH = 120, 600, 800
 ROWS, COLUMNS = 200_000, 7
 
 
-def cpu_s(work: Callable[[], object]) -> float:
-    """Give the least CPU time of three runs."""
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+best_cpu_s = partial(cpu_s, repeats=3)
 
 
 def drain(frames: Iterable[object]) -> None:
@@ -67,7 +61,6 @@ def write_dicom(path: Path, frames: np.ndarray, *, rle: bool) -> None:
 
 def main(folder: Path) -> None:
     """Make the files and print a row for each."""
-    cv2.setNumThreads(1)
     random = np.random.default_rng(0)
     speckle = cv2.blur(random.rayleigh(50, (HEIGHT, WIDTH + FRAMES)), (5, 2)).astype(np.uint8)
     frames = np.array([speckle[:, n : n + WIDTH] for n in range(FRAMES)])
@@ -85,9 +78,9 @@ def main(folder: Path) -> None:
     for name, peer in peers.items():
         path, recording = folder / name, open_recording(folder / name)
         count = recording.info.n_frames
-        ours = cpu_s(lambda path=path: drain(open_recording(path).frames()))
-        theirs = cpu_s(lambda path=path, peer=peer: peer(path))
-        seek = cpu_s(lambda recording=recording, count=count: frame_at(recording, count // 2))
+        ours = best_cpu_s(lambda path=path: drain(open_recording(path).frames()))
+        theirs = best_cpu_s(lambda path=path, peer=peer: peer(path))
+        seek = best_cpu_s(lambda recording=recording, count=count: frame_at(recording, count // 2))
         figures = f"{ours / theirs:>12.2f}{1000 * ours / count:>12.2f}{1000 * seek:>12.1f}"
         print(f"{name:<12}{peer.__name__:<10}{figures}")
 
@@ -95,8 +88,8 @@ def main(folder: Path) -> None:
     table.insert(0, "time_s", np.arange(ROWS) / 1000)
     for name, style in {"points.csv": {}, "commas.csv": {"sep": ";", "decimal": ","}}.items():
         table.to_csv(path := folder / name, index=False, **style)
-        ours = cpu_s(lambda path=path: read_signal(path, "force_2"))
-        theirs = cpu_s(lambda path=path, style=style: pd.read_csv(path, **style))
+        ours = best_cpu_s(lambda path=path: read_signal(path, "force_2"))
+        theirs = best_cpu_s(lambda path=path, style=style: pd.read_csv(path, **style))
         print(f"{name:<12}{'pandas':<10}{ours / theirs:>12.2f}  ({ours:.2f} s for {ROWS:,} rows)")
 
 

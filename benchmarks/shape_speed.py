@@ -6,30 +6,18 @@ The query is the unit, so that runs on different computers can be compared. Unix
 """
 
 import argparse
-import os
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
-for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "IGL_NUM_THREADS"):
-    os.environ[name] = "1"
+import numpy as np
+from timing import command_cost, cpu_s
 
-import numpy as np  # noqa: E402
-from timing import command_cost  # noqa: E402
+from limbscope import Mesh, load_shape_model
+from limbscope.io.meshes import read_mesh, write_mesh
+from limbscope.shape.distances import Locator
 
-from limbscope import Mesh, load_shape_model  # noqa: E402
-from limbscope.io.meshes import read_mesh, write_mesh  # noqa: E402
-from limbscope.shape.distances import Locator  # noqa: E402
-
-
-def best_cpu_s(work, repeats: int = 5) -> float:
-    """Give the least CPU time of several runs."""
-    costs = []
-    for _ in range(repeats):
-        start = time.process_time()
-        work()
-        costs.append(time.process_time() - start)
-    return min(costs)
+best_cpu_s = partial(cpu_s, repeats=5)
 
 
 def shape_cost(*words: object) -> tuple[float, float]:

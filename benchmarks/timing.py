@@ -1,11 +1,22 @@
 """What the speed benchmarks share. Costs are CPU seconds; peak memory needs Unix."""
 
+import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import av
+import cv2
+from threadpoolctl import threadpool_limits
+
+from limbscope.core.threads import THREAD_LIMITS
+
+# Everything is timed on one thread, in this process and in those that it starts.
+os.environ.update(dict.fromkeys(THREAD_LIMITS, "1"))
+threadpool_limits(1)
+cv2.setNumThreads(1)
 
 # A small parent of its own, so that the peak memory is the command's and not ours.
 METER = """
@@ -23,6 +34,26 @@ def command_cost(*words: object) -> tuple[float, float]:
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     cpu_s, peak_mb = map(float, done.stdout.split())
     return cpu_s, peak_mb
+
+
+def cpu_s(work: Callable[[], object], repeats: int = 1) -> float:
+    """Give the least CPU time of some runs."""
+    costs = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        costs.append(time.process_time() - start)
+    return min(costs)
+
+
+def print_table(rows: Iterable[dict[str, object]], digits: int = 2) -> None:
+    """Print rows as Markdown, each as soon as it is known."""
+    for number, row in enumerate(rows):
+        if number == 0:
+            print("|", " | ".join(row), "|\n" + "|---" * len(row) + "|")
+        cells = (f"{x:.{digits}f}" if isinstance(x, float) else str(x) for x in row.values())
+        print("|", " | ".join(cells), "|", flush=True)
+    print()
 
 
 def decoding_s(path: Path) -> float:

@@ -1,0 +1,165 @@
+"""What the video jobs cost against decoding, from Python and from the command line.
+
+    python benchmarks/video_speed.py [DATA] [--frames 2000]
+
+Synthetic walking is saved in four ways, and timed at `--frames` and at ten times as many. With the
+data folder, the real clips are timed too: as they are, and played to and fro for as long.
+"""
+
+import argparse
+import math
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+import pandas as pd
+from timing import command_cost, cpu_s, decoding_s, looped, print_table
+
+import limbscope
+from limbscope.phantoms.muscle import MusclePhantom
+from limbscope.phantoms.socket import SHORT_TRIAL
+
+#: Codec, (width, height), frames a second, and the encoder's options.
+ENCODINGS = {
+    "H.264, 1024 × 768, 60 fps": ("libx264", (1024, 768), 60, {"crf": "18", "preset": "veryfast"}),
+    "H.265, 1920 × 1080, 30 fps": ("libx265", (1920, 1080), 30, {"crf": "22", "preset": "fast"}),
+    "Motion JPEG, 800 × 600, 100 fps": ("mjpeg", (800, 600), 100, {"qmin": "3", "qmax": "3"}),
+    "MPEG-4, 640 × 480, 25 fps": ("mpeg4", (640, 480), 25, {"qmin": "3", "qmax": "3"}),
+}
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A video that ends as it starts. A `click_px` on its first frame makes it a landmark's."""
+
+    path: Path
+    frames: int
+    rate_hz: float
+    mm_per_px: float
+    click_px: np.ndarray | None
+
+
+def encode(path: Path, pictures: list[np.ndarray], codec: str, rate: int, options: dict) -> None:
+    """Write grey pictures with a codec."""
+    with av.open(str(path), "w") as video:
+        quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
+        stream = video.add_stream(codec, rate, options | {"bf": "0"} | quiet)
+        coder = stream.codec_context
+        coder.height, coder.width = pictures[0].shape
+        coder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for picture in pictures:
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "gray")))
+        video.mux(stream.encode())
+
+
+def synthetic(folder: Path) -> Iterator[tuple[str, Clip]]:
+    """Yield a calf that contracts once a second, and a tibia in a socket, in each encoding."""
+    calf, socket = MusclePhantom(), list(SHORT_TRIAL.frames())
+    for name, (codec, size, rate, options) in ENCODINGS.items():
+        lengths_mm = 50 + 10 * np.cos(2 * np.pi * np.arange(rate) / rate)
+        for scans, scanner, crest in (
+            (list(calf.frames(lengths_mm)), calf.scanner, None),
+            (socket, SHORT_TRIAL.wearer.scanner, SHORT_TRIAL.crest_px[0]),
+        ):
+            zoom = 0.85 * size[1] / len(scans[0])
+            corner = (size - zoom * np.array(scans[0].shape[::-1])) / 2
+            place = np.column_stack([zoom * np.eye(2), corner])
+            path = folder / f"{codec}_{'calf' if crest is None else 'socket'}.mp4"
+            encode(path, [cv2.warpAffine(s, place, size) for s in scans], codec, rate, options)
+            click = None if crest is None else zoom * crest + corner
+            yield name, Clip(path, len(scans), rate, scanner.mm_per_px / zoom, click)
+
+
+def real(data: Path, folder: Path) -> Iterator[tuple[str, Clip]]:
+    """Yield the first calf and fibula clips, played forwards and then backwards."""
+    for source in (data / "muscle/videos", data / "landmark/fibula"):
+        first = pd.read_csv(source / "truth.csv").iloc[0]
+        recording = limbscope.open_recording(source / first.file)
+        pictures = list(recording.frames(first.frame if "x_px" in first else 0))
+        pictures += pictures[-2:0:-1]
+        rate = round(1 / np.median(np.diff(recording.info.times_s)))
+        path = folder / f"{source.name}.mp4"
+        encode(path, pictures, "libx264", rate, {"crf": "18", "preset": "veryfast"})
+        click = np.array([first.x_px, first.y_px]) if "x_px" in first else None
+        yield "Real, to and fro, H.264", Clip(path, len(pictures), rate, first.mm_per_px, click)
+
+
+def timed(clip: Clip, frames: int) -> dict[str, object]:
+    """Time one clip's job, at two lengths."""
+    times, row = math.ceil(frames / clip.frames), {}
+    job = ["muscle"] if clip.click_px is None else ["landmark", "track"]
+    function = limbscope.measure_muscle if clip.click_px is None else limbscope.track_landmarks
+    costs = []
+    for repeats in (times, 10 * times):
+        video = looped(clip.path, repeats, clip.rate_hz)
+        if clip.click_px is not None:
+            x, y = clip.click_px
+            video.with_suffix(".labels.csv").write_text(f"frame,point,x_px,y_px\n0,p,{x},{y}\n")
+        options = "--mm-per-px", clip.mm_per_px, "--no-report", "--out", video.parent / "out"
+        costs.append(command_cost(*job, video, *options))
+        if repeats == times:
+            floor_s = min(decoding_s(video) for _ in range(2))
+            row["Python"] = cpu_s(lambda v=video: function(v, mm_per_px=clip.mm_per_px)) / floor_s
+        video.unlink()
+    (short_s, short_mb), (long_s, long_mb) = costs
+    return {
+        "Job": f"`{' '.join(job)}`",
+        "Decoding, ms a frame": 1000 * floor_s / (times * clip.frames),
+        **row,
+        "Command": short_s / floor_s,
+        "Command, ten times as long": long_s / (10 * floor_s),
+        "Time grows by": long_s / short_s,
+        "Peak MB": f"{short_mb:.0f}, {long_mb:.0f}",
+    }
+
+
+def batches(data: Path, out: Path) -> None:
+    """Time the real files as they are, many in one command."""
+    stills, clips = sorted(data.glob("muscle/stills/*.png")), sorted(data.glob("muscle/videos/*4"))
+    fibula = data / "landmark/fibula"
+    truth = pd.read_csv(fibula / "truth.csv")
+    truth.groupby("file").head(1).to_csv(labels := out / "labels.csv", index=False)
+    sweeps = [fibula / name for name in truth["file"].unique()]
+    rows = []
+    for name, files, scale, words in (
+        ("calf clips", clips, 0.08811, ["muscle"]),
+        ("stills", stills[:100], 0.09, ["muscle"]),
+        ("fibula clips", sweeps, truth["mm_per_px"][0], ["landmark", "track", "--labels", labels]),
+    ):
+        words += [*files, "--mm-per-px", scale, "--jobs", 1, "--out", out / name]
+        plain_s, reported_s = command_cost(*words, "--no-report")[0], command_cost(*words)[0]
+        rows.append(
+            {
+                "Files": f"{len(files)} {name}",
+                "ms a file": round(1000 * plain_s / len(files)),
+                "Over decoding": plain_s / sum(map(decoding_s, files)),
+                "The report adds, s a file": (reported_s - plain_s) / len(files),
+                "Report, MB for 100": (out / name / "report.html").stat().st_size
+                / 1e4
+                / len(files),
+            }
+        )
+    print_table(rows)
+
+
+def main() -> None:
+    """Print the tables."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--frames", type=int, default=2000)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        clips = [*(real(given.data, folder) if given.data else ()), *synthetic(folder)]
+        clips.sort(key=lambda named: named[1].click_px is not None)
+        print_table({"Video": name} | timed(clip, given.frames) for name, clip in clips)
+        if given.data:
+            batches(given.data, folder)
+
+
+if __name__ == "__main__":
+    main()
