@@ -43,7 +43,7 @@ def phantom(folder, recipe):
     ):
         if task in ANALYSED:
             # As a user would, draw a straight line through the frames with no position.
-            places = result.table.filter(regex="^[xy]_").interpolate(limit_direction="both")
+            places = result.table.filter(regex="_(px|mm)$").interpolate(limit_direction="both")
             table = result.table.assign(**places.fillna(0))
             off_px = (table[["x_px", "y_px"]] - truth[["x_px", "y_px"]]).to_numpy()
             steps = analyse_cycles(
