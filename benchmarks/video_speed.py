@@ -8,6 +8,7 @@ data folder, the real clips are timed too: as they are, and played to and fro fo
 
 import argparse
 import math
+import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -122,25 +123,30 @@ def batches(data: Path, out: Path) -> None:
     stills, clips = sorted(data.glob("muscle/stills/*.png")), sorted(data.glob("muscle/videos/*4"))
     fibula = data / "landmark/fibula"
     truth = pd.read_csv(fibula / "truth.csv")
-    truth.groupby("file").head(1).to_csv(labels := out / "labels.csv", index=False)
-    sweeps = [fibula / name for name in truth["file"].unique()]
+    last = truth[-1:]
+    # A hundred recordings, for the size of their report.
+    sweeps = [out / f"{n}.mp4" for n in range(100)]
+    for sweep in sweeps:
+        shutil.copy(fibula / last["file"].item(), sweep)
+        last[["frame", "point", "x_px", "y_px"]].to_csv(
+            sweep.with_suffix(".labels.csv"), index=False
+        )
     rows = []
     for name, files, scale, words in (
         ("calf clips", clips, 0.08811, ["muscle"]),
         ("stills", stills[:100], 0.09, ["muscle"]),
-        ("fibula clips", sweeps, truth["mm_per_px"][0], ["landmark", "track", "--labels", labels]),
+        ("copies of a fibula clip", sweeps, truth["mm_per_px"][0], ["landmark", "track"]),
     ):
         words += [*files, "--mm-per-px", scale, "--jobs", 1, "--out", out / name]
         plain_s, reported_s = command_cost(*words, "--no-report")[0], command_cost(*words)[0]
+        report_mb = (out / name / "report.html").stat().st_size / 1e6
         rows.append(
             {
                 "Files": f"{len(files)} {name}",
                 "ms a file": round(1000 * plain_s / len(files)),
                 "Over decoding": plain_s / sum(map(decoding_s, files)),
                 "The report adds, s a file": (reported_s - plain_s) / len(files),
-                "Report, MB for 100": (out / name / "report.html").stat().st_size
-                / 1e4
-                / len(files),
+                "Its MB": report_mb,
             }
         )
     print_table(rows)

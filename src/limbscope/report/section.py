@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -39,6 +39,18 @@ class Picture:
 
         encoded = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
         return cls(caption, "image/jpeg", encoded.tobytes(), wide)
+
+    def lighter(self, share: float) -> Picture:
+        """Shrink a photograph to about this share of its bytes. A chart only loses colours."""
+        from PIL import Image
+
+        picture, buffer = Image.open(io.BytesIO(self.data)).convert("RGB"), io.BytesIO()
+        if self.media_type == "image/png":
+            picture.quantize(method=Image.Quantize.FASTOCTREE).save(buffer, "PNG")
+        else:
+            width, height = (max(1, round(side * share**0.5)) for side in picture.size)
+            picture.resize((width, height)).save(buffer, "JPEG", quality=70, optimize=True)
+        return replace(self, data=buffer.getvalue())
 
     @property
     def uri(self) -> str:
