@@ -153,6 +153,6 @@ def test_a_real_oxford_trial_gives_upright_calcanei_above_the_floor(calcaneus, r
     for side in ("left", "right"):
         fit = calcaneus.fit(reference_data / "formats/c3d/oxford_static.c3d", side=side)
         turn = calcaneus.statistics.project(fit.vertices, mirrored=side == "left")[1].turn
-        assert fit.flag == ""
+        assert fit.flag == "loose"
         assert turn[1, 2] > np.cos(np.radians(20))
         assert 0 < fit.vertices[:, 2].min() < 25

@@ -38,6 +38,8 @@ MARKER_DIAMETER_MM, MARKER_BASE_MM = 9.5, 1.5
 DEPTH_SD_SHARE = 0.4
 #: Points are in a line where their spread across it is under this share of that along it.
 LINE_SHARE = 0.04
+#: Points that miss by this share of the size, 13 mm on a calcaneus, do not pin the bone down.
+LOOSE_SHARE = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,11 +157,15 @@ def fit_landmarks(fitter: Fitter, seen: Sequence[Sighting], side: Side, options:
         findings.append(Finding("unusual", note))
     fitted = model.landmarks.of_bone(model.mean.vertices, vertices, mirrored=mirrored)
     expected = [fitted[name] for name in layout] + reader.offsets @ estimate.pose.turn
+    rmse_mm = rms(lengths(expected - places))
+    if rmse_mm > LOOSE_SHARE * model.size_mm and set(findings) <= {UNVERIFIED}:
+        note = f"The points are {rmse_mm:.0f} mm (RMS) from their places on the fitted bone."
+        findings.append(Finding("loose", f"{note} Its own place and tilt are only rough."))
     return Fit(
         vertices=vertices,
         mirrored=mirrored,
         sd_mm=NEAREST_SHARE * sd,
-        rmse_mm=rms(lengths(expected - places)),
+        rmse_mm=rmse_mm,
         findings=tuple(findings),
     )
 

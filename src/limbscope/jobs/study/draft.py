@@ -46,7 +46,7 @@ export = []                 # "sto" for OpenSim, "mat" for MATLAB
 
 [signal]
 # columns = ["force"]       # by default, every column of the file under `signals`
-# offset_s = 0.0            # that file's time at the first frame
+# offset_s = 0.0            # that file's time at the first frame, or "start"
 
 [fit]
 # model = "talus"           # a file, a model that ships, or one that this study builds

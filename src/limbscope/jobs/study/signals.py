@@ -49,7 +49,10 @@ def _beyond(signal: Signal, at_s: Floats) -> list[str]:
         f"{frames_s[-1]:g} s"
     )
     if outside == len(frames_s):
-        raise InputError(f"the signals {spans}. Align them with signal.offset_s.")
+        raise InputError(
+            f"the signals {spans}. Set signal.offset_s to their time at the first frame, "
+            'or to "start" if they begin there.'
+        )
     return [f"The signals {spans}, so {outside} frames have none."] * bool(
         outside > max(1, UNCOVERED * len(frames_s))
     )
