@@ -213,7 +213,7 @@ def clicks(clips):
     for target in ("bone", "tissue") if clips[0].spacing else ("tissue",):
         errors = []
         for clip in clips:
-            for (first,) in (clip.at(0), clip.at(0.5), clip.at(1)):
+            for first in clip.at(*np.linspace(0, 1, 7)):
                 given, rows = [first], np.arange(len(clip.frames))
                 for count in range(1, 5):
                     wanted = clip.track(given, target)[0].next_clicks[0]

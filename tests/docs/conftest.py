@@ -65,7 +65,7 @@ def calf(folder):
 
 
 def socket(folder):
-    write_trial(replace(SHORT_TRIAL, steps=4, step_frames=(40, 44)), folder / "walk.mp4")
+    write_trial(replace(SHORT_TRIAL, steps=4), folder / "walk.mp4")
     copies = {"clicks.csv": "labels.csv", "events.csv": "events.csv", "tracked.csv": "truth.csv"}
     copies |= {"new.mp4": "mp4", "new/p4.mp4": "mp4"}
     for ending in ("mp4", "labels.csv", "limbscope.toml"):

@@ -11,6 +11,7 @@ from limbscope.core.recording import ArrayRecording
 from limbscope.jobs.landmark.tracking import track_landmarks
 from limbscope.landmark.evidence import gather_evidence
 from limbscope.landmark.solve import Solver
+from limbscope.phantoms.socket import SHORT_TRIAL
 
 SWAY = np.column_stack([25 * np.sin(np.arange(90) / 9), 10 * np.sin(np.arange(90) / 5)])
 
@@ -138,3 +139,16 @@ def test_a_label_that_hides_the_point_empties_its_frame(socket):
 def test_blank_frames_are_refused():
     with pytest.raises(InputError, match="array: its frames are blank"):
         track_landmarks(np.zeros((5, 80, 90), np.uint8), [Label(0, "p", 40, 40)])
+
+
+def test_a_bone_that_the_scanner_smears_is_right_or_flagged():
+    # Swings of 4 mm in a sixth of a second, each frame the mean of four scans.
+    trial = replace(SHORT_TRIAL, steps=4, step_frames=(40, 44))
+    scale = trial.wearer.scanner.mm_per_px
+    labels = [Label(0, "tibia", *trial.crest_px[0])]
+    frames = np.array(list(trial.frames()))
+    (track,) = track_landmarks(frames, labels, mm_per_px=scale, fps=trial.rate_hz).tracks
+    error_mm = np.hypot(*(track.points_px - trial.crest_px).T) * scale
+    assert np.nanmean(error_mm) < 0.3
+    assert error_mm[~track.flagged].max() < 1
+    assert track.flagged.mean() < 0.25

@@ -6,7 +6,7 @@ Its mean corrects the track, its variance is the doubt, and the frame whose labe
 most doubt is the one to click next.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -75,9 +75,11 @@ class ErrorModel:
             return []
         free = free[spread_frames(len(free), CLICK_CANDIDATES)]
         known = labelled[spread_frames(len(labelled), CLICK_CANDIDATES)]
-        shared = self.covariance(free, known)
-        left = self.covariance(free, free)
-        left -= shared @ np.linalg.solve(self.covariance(known, known), shared.T)
+        # Errors are taken to reach across the recording; else all far frames would look alike.
+        broad = replace(self, wear=self.wear * WEAR_SPAN / max(self.wear[-1], WEAR_SPAN))
+        shared = broad.covariance(free, known)
+        left = broad.covariance(free, free)
+        left -= shared @ np.linalg.solve(broad.covariance(known, known), shared.T)
         chosen: list[int] = []
         for _ in range(min(count, len(free))):
             doubt = left.diagonal().clip(1e-9)

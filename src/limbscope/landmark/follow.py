@@ -22,7 +22,7 @@ from limbscope.landmark.texture import PATCH_SIDE, WEIGHTS, cut, patch_at
 REACH_CELLS = 11
 #: The constants below are for pictures this far apart, and are scaled to the recording's.
 STEP_S = 0.04
-USUAL_STEP_CELLS = 3.0
+USUAL_STEP_CELLS = 4.0
 #: A step is expected to repeat this share of the last one.
 MOMENTUM = 0.7
 #: How far the point may slip against the patch around it, in one step.

@@ -35,8 +35,15 @@ CREST_REACH_MM = (7.0, 3.0)
 CREST_AVERAGE_S = 0.12
 CREST_ODDS = 30.0
 CREST_STEP_VARIANCE_PER_S = 10.0
+#: A run trails a bone that moves this fast, as the scanner smears it. Each picture's own crest then
+#: counts instead of the average, and a step may be out by this share of itself.
+FAST_MM_PER_S, FAST_STEP_SHARE = 12.0, 0.8
 #: Runs that part along one surface settle on one crest, which leaves this much of their dispute.
 SETTLED_SHARE = 0.3
+#: Where the crest had to be sought far from the run, this share of the way is left in doubt.
+SHIFT_SHARE = 0.15
+#: A fast crest that has faded is smeared along the bone: by this much, were it to fade to nothing.
+SMEAR_MM = 2.0
 
 _WINDOW = PATCH_SIDE + 2 * REACH_CELLS + 1
 _SIDE = 2 * REACH_CELLS + 1
@@ -69,18 +76,37 @@ def settle_on_crest(evidence: Evidence, crests: Crests, path: Path) -> Path:
     margin, side = int(3 * sigma) + 1, len(offsets)
     rows, middle = slice(across - along, across + along + 1), slice(across // 2, -across // 2)
     xs, ys = path.points.T.tolist()
-    shifts, variances = np.zeros((count, 2)), np.zeros((count, 2))
+    steps = _usual_steps(path, sigma / 2)
+    haste = (steps * evidence.grid.cell_mm / evidence.interval_s / FAST_MM_PER_S) ** 4
+    haste = (haste / (1 + haste)).astype(np.float32)
+    shifts, variances, strengths = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros(count)
     for start in range(0, count, BATCH):
         span = range(max(0, start - margin), min(count, start + BATCH + margin))
         scores = np.array([cut(crests.scores[n], xs[n], ys[n], side)[rows] for n in span])
         strength = scores[:, along // 2 : -along // 2, middle].max(axis=(1, 2)) + 1
+        strengths[span] = strength
         scores *= (~path.lost[span] / strength).astype(np.float32)[:, None, None]
-        scores = cv2.GaussianBlur(scores.reshape(len(span), -1), (1, 0), 0.1, sigmaY=sigma)
+        own = scores.reshape(len(span), -1)
+        scores = cv2.GaussianBlur(own, (1, 0), 0.1, sigmaY=sigma)
+        scores += haste[span, None] * (own - scores)
         scores = scores[start - span.start :][:BATCH].reshape(-1, 2 * along + 1, side)
         odds = CREST_ODDS * scores * crests.bonus(2 * along + 1) + nearness[rows]
         shifts[start : start + BATCH], variances[start : start + BATCH] = centre_of(odds)
-    shift = _steady(evidence, path, shifts, variances, CREST_STEP_VARIANCE_PER_S)
-    return replace(path, points=path.points + shift, dispute=path.dispute * SETTLED_SHARE)
+    slack = haste * (FAST_STEP_SHARE * steps) ** 2
+    shift = _steady(evidence, path, shifts, variances, CREST_STEP_VARIANCE_PER_S, slack[1:])
+    faded = (1 - strengths / np.median(strengths[~path.lost])).clip(0)
+    smear = haste * (faded * SMEAR_MM / evidence.grid.cell_mm) ** 2
+    sought = (SHIFT_SHARE * np.hypot(*shift.T)) ** 2
+    dispute = path.dispute * SETTLED_SHARE + slack + smear + sought
+    return replace(path, points=path.points + shift, dispute=dispute)
+
+
+def _usual_steps(path: Path, sigma: float) -> Floats:
+    """Give the length of the path's steps, in cells, averaged over `sigma` pictures."""
+    steps = np.diff(path.points, axis=0, prepend=path.points[:1])
+    # Averaging the vectors a little first keeps jitter from passing for speed.
+    lengths = np.hypot(*cv2.GaussianBlur(steps, (1, 0), 0.1, sigmaY=1).T)
+    return np.asarray(cv2.GaussianBlur(lengths[:, None], (1, 0), 0.1, sigmaY=sigma)[:, 0])
 
 
 def polish(evidence: Evidence, path: Path, labelled: Ints) -> Polished:
@@ -117,11 +143,16 @@ def polish(evidence: Evidence, path: Path, labelled: Ints) -> Polished:
 
 
 def _steady(
-    evidence: Evidence, path: Path, shifts: Floats, variances: Floats, variance_per_s: float
+    evidence: Evidence,
+    path: Path,
+    shifts: Floats,
+    variances: Floats,
+    variance_per_s: float,
+    slack: Floats | float = 0.0,
 ) -> Floats:
     """Smooth the corrections to a path, and so leave its own quick motion as it is."""
     precision = ~path.lost[:, None] / (variances + MATCH_VARIANCE)
-    freedom = variance_per_s * np.diff(evidence.times_s).clip(1e-4)
+    freedom = variance_per_s * np.diff(evidence.times_s).clip(1e-4) + slack
     return np.column_stack([_smooth(shifts[:, n], precision[:, n], freedom) for n in (0, 1)])
 
 

@@ -25,9 +25,9 @@ VOTERS = 5
 MOST_STARTS = 500
 #: A second polish gains a few percent, and is left out where it would slow a correction.
 TWICE_POLISHED_PICTURES = 5000
-#: A click near a crest is likely meant for it: its offset has this variance, in cells², plus a
-#: share of its own square, so that a click placed well off the crest keeps all of its offset.
-CREST_OFFSET_VARIANCE, CREST_OFFSET_SHARE = 3.0, 0.3
+#: A click this near a crest is likely meant for it, and most of its miss is its own error: the
+#: lasting offset has only this variance, in cells². Further off it soon keeps all of its offset.
+ON_CREST_MM, CREST_OFFSET_VARIANCE = 1.8, 0.6
 #: The expected error, in cells, at which confidence is one half and `uncertain` is raised.
 DOUBTFUL_CELLS = 3.0
 #: The correlation that a patch usually lacks with its look-alikes; doubt is scaled by its own.
@@ -90,8 +90,9 @@ class Solver:
         misses = places - path.points[of[frames]]
         offset_variance = OFFSET_VARIANCE
         if choice.method == "bone":
-            square = float((misses.mean(0) ** 2).sum())
-            offset_variance = CREST_OFFSET_VARIANCE + CREST_OFFSET_SHARE * square
+            off_mm = float(np.hypot(*misses.mean(0))) * evidence.grid.cell_mm
+            lasting = CREST_OFFSET_VARIANCE + (off_mm / ON_CREST_MM) ** 6
+            offset_variance = min(offset_variance, lasting)
         wear = np.cumsum(path.wear)
         errors = ErrorModel(evidence.frame_times_s, wear[of], polished.looks[of], offset_variance)
         corrections, variances = errors.spread(frames, misses)
