@@ -47,7 +47,7 @@ def run(line):
         assert done.exit_code == 0, f"{line}\n{done.output}"
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_the_examples_run(page, users_folder, tmp_path, monkeypatch):
     if "landmark train" in str(examples(page)):
         pytest.importorskip("torch")

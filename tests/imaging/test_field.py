@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from limbscope import Box, PixelSpacing
 from limbscope.imaging.field import find_field
+from limbscope.phantoms.muscle import MusclePhantom
 from limbscope.report.scan import FOOT_PX, ScanView
 
 
@@ -81,3 +82,24 @@ def test_jpeg_ripples_do_not_bring_the_name_into_the_field(quality):
     cv2.putText(picture, "A second line of the header, as long as the scan", (60, 40), 0, 0.5, 255)
     packed = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
     assert 57 < find_field([cv2.imdecode(packed, 0)]).box.top <= 62
+
+
+@pytest.mark.parametrize("background", [0, 55])
+def test_white_skin_and_aponeuroses_belong_to_the_scan(background):
+    picture = screen(50, 50, 400, 400, background)
+    picture[50:60, 50:450] = picture[70:85, 50:450] = picture[200:215, 50:450] = 255
+    assert 47 <= find_field([picture]).box.top <= 52
+
+
+def test_a_white_screen_does_not():
+    picture = screen(50, 50, 400, 400, 255)
+    picture[200:215, 50:450] = 255
+    box = find_field([picture]).box
+    np.testing.assert_allclose((box.left, box.top, box.right), (50, 50, 450), atol=3)
+
+
+def test_the_dim_sides_of_a_cropped_scan_are_not_taken_for_a_noisy_screen():
+    scan = next(MusclePhantom().frames([50])) * 0.15
+    scan[40:-40, 60:-60] *= 5
+    field = find_field([scan.astype(np.uint8)])
+    assert (field.box.height, field.box.width) == scan.shape

@@ -20,6 +20,11 @@ RIPPLE_GREY = 1
 FILLED_SHARE = 0.7
 #: Then echoes vary this many times as much as the picture's rim does.
 OVER_NOISE = 1.5
+#: Averaging 15 pixels square leaves noise a tenth of the relief that it has at 3, and dim tissue a
+#: quarter. Under a fiftieth of a grey level, there is no relief to compare.
+COARSE_SHARE, FLAT_GREY = 0.19, 0.02
+#: Where over this share of the echoes are white, flat white beside them is echo too.
+WHITE_GREY, OVERDRIVEN_SHARE = 250, 0.01
 #: Lines of text and grey bars are narrower than this share of the picture's shorter side.
 TEXT_SHARE = 0.05
 #: A patch of echoes this large, against the largest, belongs to the scan or is a second panel.
@@ -59,6 +64,31 @@ def find_field(pictures: Sequence[Grey], region: Box | None = None) -> ScanField
     """
     if region:
         pictures = [picture[region.slices] for picture in pictures]
+    field = _field(pictures)
+    if field and _overdriven(pictures[0], field):
+        field = _field([_mottled(picture) for picture in pictures]) or field
+    if field is None or region is None:
+        return field
+    box, left, top = field.box, region.left, region.top
+    return replace(
+        field, box=Box(box.left + left, box.top + top, box.right + left, box.bottom + top)
+    )
+
+
+def _overdriven(picture: Grey, field: ScanField) -> bool:
+    """Tell whether the gain has turned some echoes white, on a screen that is not white itself."""
+    sides = np.concatenate([picture[:, 0], picture[:, -1], picture[-1]])
+    echoes = picture[field.box.slices][::2, ::2] >= WHITE_GREY
+    return bool(echoes.mean() > OVERDRIVEN_SHARE and np.median(sides) < WHITE_GREY)
+
+
+def _mottled(picture: Grey) -> Grey:
+    """Give white areas a grain, so that they count as echoes."""
+    grain = np.random.default_rng(0).integers(0, 32, picture.shape, np.uint8)
+    return picture - grain * (picture >= WHITE_GREY)
+
+
+def _field(pictures: Sequence[Grey]) -> ScanField | None:
     height, width = pictures[0].shape
     step = max(1, round(min(height, width) / WORKING_SIDE_PX))
     thinned = [np.ascontiguousarray(picture[::step, ::step]) for picture in pictures]
@@ -75,9 +105,7 @@ def find_field(pictures: Sequence[Grey], region: Box | None = None) -> ScanField
     if box is None:
         return None
     box = replace(box, top=box.top + _header_rows(pictures[0], mask, box))
-    left, top = (region.left, region.top) if region else (0, 0)
-    placed = Box(box.left + left, box.top + top, box.right + left, box.bottom + top)
-    return ScanField(placed, mask[box.slices] > 0, has_neighbour)
+    return ScanField(box, mask[box.slices] > 0, has_neighbour)
 
 
 def _relief(pictures: Sequence[Image]) -> Image:
@@ -89,7 +117,8 @@ def _relief(pictures: Sequence[Image]) -> Image:
 def _outline_above_noise(pictures: Sequence[Grey]) -> tuple[Image, bool] | None:
     """Find the scan on a screen that a frame grabber has covered with noise.
 
-    Gives None for a picture that is all scan: there, the rim is no quieter than the middle.
+    Gives None for a picture that is all scan: there, the rim is no quieter than the middle, or
+    has the coarse grain of tissue.
     """
     relief = _relief([cv2.blur(picture.astype(np.float32), (3, 3)) for picture in pictures])
     rim: Bools = np.ones(relief.shape, bool)
@@ -102,7 +131,12 @@ def _outline_above_noise(pictures: Sequence[Grey]) -> tuple[Image, bool] | None:
     left, top, width, height = cv2.boundingRect(found[0])
     beside = min(left, rim.shape[1] - left - width) > margin
     clear = np.median(relief[top : top + height, left : left + width]) > 1.5 * OVER_NOISE * noise
-    return found if beside and clear and width * height > rim.size / 8 else None
+    coarse = _relief([cv2.blur(picture.astype(np.float32), (15, 15)) for picture in pictures])
+    around = (cv2.fillConvexPoly(np.zeros(rim.shape, np.uint8), found[0], 1) == 0) & (relief > 0)
+    tissue = around.any() and np.median(coarse[around]) > max(
+        COARSE_SHARE * float(np.median(relief[around])), FLAT_GREY
+    )
+    return found if beside and clear and not tissue and width * height > rim.size / 8 else None
 
 
 def _echo_outline(lively: Bools) -> tuple[Image, bool] | None:
