@@ -80,11 +80,11 @@ def _cut(times: Floats, values: Floats, period: float) -> Rhythm | None:
     series -= gaussian_filter1d(series, 2 * POINTS)
     lively = np.flatnonzero(_spread(series, POINTS) >= np.median(_spread(series, POINTS)))
     seeds = [lively[len(lively) * (2 * n + 1) // (2 * SEEDS)] for n in range(SEEDS)]
-    found = []
+    found, weights = [], _match_weights(series)
     for seed in seeds:
-        cuts = _refined(series, _mean_shape(series, [(seed, seed + POINTS)]))
+        cuts = _refined(series, weights, _mean_shape(series, [(seed, seed + POINTS)]))
         if cuts:
-            cuts = _refined(series, _from_rest(_mean_shape(series, cuts)))
+            cuts = _refined(series, weights, _from_rest(_mean_shape(series, cuts)))
         if len(cuts) >= LEAST_STEPS:
             steps = [Step(float(grid[start]), float(grid[end])) for start, end in _joined(cuts)]
             found.append(Rhythm(steps, _explained(series, cuts)))
@@ -119,29 +119,40 @@ def _from_rest(shape: Floats) -> Floats:
     return np.append(turned, turned[0])
 
 
-def _refined(series: Floats, shape: Floats) -> Cuts:
+def _refined(series: Floats, weights: Floats, shape: Floats) -> Cuts:
     cuts: Cuts = []
     for _ in range(ROUNDS):
-        if not (cuts := _best_cuts(series, shape)):
+        if not (cuts := _best_cuts(series, weights, shape)):
             break
         shape = _mean_shape(series, cuts)
     return cuts
 
 
-def _best_cuts(series: Floats, shape: Floats) -> Cuts:
-    """Choose the stretches that together explain the most, by dynamic programming."""
-    n = len(series)
+def _match_weights(series: Floats) -> Floats:
+    """Give, for each end and each of `LENGTHS`, what turns a product into a correlation.
+
+    It is zero where the stretch would start before the series does.
+    """
     faint = 0.2 * np.percentile(_spread(series, POINTS), 75)
-    gains = np.full((n, len(LENGTHS)), -np.inf)
-    for column, length in enumerate(LENGTHS[n > LENGTHS]):
-        match = np.correlate(series, _stretched(shape, length))
-        match /= np.maximum(_spread(series, length), faint + 1e-300)
-        gains[length:, column] = length * (match - LEAST_MATCH)
+    weights = np.zeros((len(series), len(LENGTHS)))
+    for column, length in enumerate(LENGTHS[len(series) > LENGTHS]):
+        weights[length:, column] = 1 / np.maximum(_spread(series, length), faint + 1e-300)
+    return weights
+
+
+def _best_cuts(series: Floats, weights: Floats, shape: Floats) -> Cuts:
+    """Choose the stretches that together explain the most, by dynamic programming."""
+    n, longest = len(series), int(LENGTHS[-1])
+    shapes = np.zeros((longest + 1, len(LENGTHS)))
+    for column, length in enumerate(LENGTHS):
+        shapes[longest - length :, column] = _stretched(shape, length)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(series, (longest, 0)), longest + 1)
     totals, lengths = np.zeros(n), np.zeros(n, dtype=int)
     # No step is shorter than LENGTHS[0], so that many ends can be settled at once.
     for first in range(LENGTHS[0], n, LENGTHS[0]):
         ends = np.arange(first, min(first + LENGTHS[0], n))
-        reached = totals[(ends[:, None] - LENGTHS).clip(0)] + gains[ends]
+        gains = LENGTHS * (windows[ends] @ shapes * weights[ends] - LEAST_MATCH)
+        reached = totals[(ends[:, None] - LENGTHS).clip(0)] + gains
         running = np.maximum.accumulate(np.append(totals[first - 1], reached.max(axis=1)))
         totals[ends] = running[1:]
         lengths[ends] = np.where(np.diff(running) > 0, LENGTHS[reached.argmax(axis=1)], 0)
