@@ -63,6 +63,7 @@ def judge(scan: Traced) -> dict[str, float]:
         "wrong_pct": 100 * wrong,
         "wrong_unflagged_pct": 100 * (wrong and not flagged),
         "right_flagged_pct": 100 * (flagged and not wrong),
+        "right_pair_doubted_pct": 100 * ("pair" in row.flag and not wrong),
         "confidence": row.confidence,
     }
 
@@ -93,7 +94,7 @@ def main() -> None:
     unseen = table[table["set"] != "trained on"]
     bands = pd.cut(unseen["confidence"], [-0.01, 0.4, 0.7, 0.8, 0.9, 1])
     for groups in (table.groupby("set"), unseen.groupby("change"), unseen.groupby(bands)):
-        means = groups[["wrong_pct", "wrong_unflagged_pct", "right_flagged_pct"]].mean()
+        means = groups[[column for column in table if column.endswith("_pct")]].mean()
         print(means.assign(pictures=groups.size()).round(1).to_string(), end="\n\n")
 
 

@@ -1,6 +1,6 @@
 """What the video jobs cost against decoding, from Python and from the command line.
 
-    python benchmarks/video_speed.py [DATA] [--frames 2000]
+    python benchmarks/video_speed.py [DATA] [--frames 1000] [--only 1024]
 
 Synthetic walking is saved in four ways, and timed at `--frames` and at ten times as many. With the
 data folder, the real clips are timed too: as they are, and played to and fro for as long.
@@ -156,14 +156,19 @@ def main() -> None:
     """Print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--frames", type=int, default=2000)
+    parser.add_argument("--only", default="", help="time only the videos with this in their name")
+    parser.add_argument("--frames", type=int, default=1000)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         clips = [*(real(given.data, folder) if given.data else ()), *synthetic(folder)]
         clips.sort(key=lambda named: named[1].click_px is not None)
-        print_table({"Video": name} | timed(clip, given.frames) for name, clip in clips)
-        if given.data:
+        print_table(
+            {"Video": name} | timed(clip, given.frames)
+            for name, clip in clips
+            if given.only in name
+        )
+        if given.data and not given.only:
             batches(given.data, folder)
 
 

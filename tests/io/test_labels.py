@@ -120,3 +120,8 @@ def test_public_samples(reference_data):
         theirs = pd.read_csv(path, header=[0, 1, 2], index_col=list(range(depth)))
         ours = sum(label.x_px + label.y_px for label in read_labels(path, info))
         assert ours == pytest.approx(theirs.sum().sum())
+
+
+def test_a_name_in_another_letter_case_is_the_same_point(read):
+    labels = read("frame,point,x_px,y_px\n1,Tibia,1,2\n2,tibia,3,4\n3,TIBIA,5,6\n")
+    assert [label.point for label in labels] == ["Tibia"] * 3

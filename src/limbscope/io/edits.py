@@ -39,13 +39,13 @@ def edited_labels(
     edit = TableEdit(path, LABEL_COLUMNS, ("file", *LABEL_COLUMNS))
     own, name = edit.own_rows(info.files[0])
     muscles = np.nan_to_num(own.numbers("muscle"), nan=1) if "muscle" in own else np.ones(len(own))
-    keys = zip(
-        own.whole_numbers("frame").tolist(), own.text("point"), map(int, muscles), strict=True
-    )
+    names = map(str.casefold, own.text("point"))
+    keys = zip(own.whole_numbers("frame").tolist(), names, map(int, muscles), strict=True)
     lines: dict[LabelKey, list[int]] = {}
     for key, (line, _) in zip(keys, own.rows, strict=True):
         lines.setdefault(key, []).append(line)
-    edit.remove(line for key in drop for line in lines.pop(key, ()))
+    for frame, point, muscle in drop:
+        edit.remove(lines.pop((frame, point.casefold(), muscle), ()))
     for label in put:
         x, y = (label.x_px, label.y_px) if label.visible else (None, None)
         cells: dict[str, Cell] = {"x_px": x, "y_px": y}
@@ -53,7 +53,7 @@ def edited_labels(
             cells["visible"] = int(label.visible)
         if label.muscle != 1 or edit.has("muscle"):
             cells["muscle"] = label.muscle
-        for line in (there := lines.get((label.frame, label.point, label.muscle), [])):
+        for line in (there := lines.get((label.frame, label.point.casefold(), label.muscle), [])):
             edit.change(line, cells)
         if not there:
             edit.add({"frame": label.frame, "point": label.point, **cells, **_named(name)})

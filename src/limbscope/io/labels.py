@@ -92,10 +92,12 @@ def _read_ours(whole: Table, info: RecordingInfo, may_be_empty: bool) -> tuple[l
     for row, muscle in enumerate(muscles):
         if muscle < 1 or muscle % 1:
             raise table.error(row, f"muscle must be 1 for the uppermost, or 2, not {muscle:g}.")
+    # A name that is typed in another letter case is still the same point.
+    spelling = {name.casefold(): name for name in reversed(whole.text("point"))}
     labels = map(
         Label,
         table.whole_numbers("frame").tolist(),
-        table.text("point", required=True),
+        [spelling[name.casefold()] for name in table.text("point", required=True)],
         table.numbers("x_px").tolist(),
         table.numbers("y_px").tolist(),
         visible_rows(table),

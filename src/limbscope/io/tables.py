@@ -326,20 +326,26 @@ def guarded(text: str) -> str:
     return f"'{text}" if text.lstrip("'").startswith(FORMULA_STARTS) else text
 
 
+#: As text, a row takes many times its memory as numbers.
+ROWS_AT_ONCE = 2000
+
+
 def write_table(path: Path, frame: pd.DataFrame | Mapping[str, Any]) -> None:
     """Write a DataFrame, or columns by name, as UTF-8 CSV with an empty cell for no value.
 
     Numbers keep ten significant digits.
     """
     names = [guarded(str(name)) for name in frame]
-    columns = [text_cells(np.asarray(values)) for _, values in frame.items()]
+    columns = [np.asarray(values) for _, values in frame.items()]
     # Excel needs a byte-order mark to read accents; a plain file is simpler for all else.
-    words = chain(names, *(set(column) for column in columns))
+    words = chain(names, *(text_cells(column) for column in columns if column.dtype.kind in "OU"))
     encoding = "utf-8" if all(map(str.isascii, words)) else "utf-8-sig"
     with path.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(names)
-        writer.writerows(zip(*columns, strict=True))
+        for start in range(0, max(map(len, columns), default=0), ROWS_AT_ONCE):
+            cells = (text_cells(column[start : start + ROWS_AT_ONCE]) for column in columns)
+            writer.writerows(zip(*cells, strict=True))
 
 
 def text_cells(values: np.ndarray[Any, Any]) -> list[str]:

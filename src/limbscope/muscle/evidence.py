@@ -16,7 +16,7 @@ from limbscope.muscle.edges import measure_edge
 from limbscope.muscle.marks import find_marks, painted_over
 from limbscope.muscle.motion import UNKNOWN_STEP, Step, grid_points, measure_step
 from limbscope.muscle.pairs import JUMP_MM, Candidates, apart_mm, find_candidates
-from limbscope.muscle.texture import Texture, measure_texture
+from limbscope.muscle.texture import Grain, measure_texture
 from limbscope.muscle.view import PX_PER_MM, View
 
 #: The longest time, and the most shear or stretch, between detections and between looks.
@@ -43,11 +43,11 @@ ROOF_MM = 2.5
 
 @dataclass(frozen=True, slots=True)
 class Detection:
-    """One frame's edges, their strengths, the band's texture, and whether white hides them."""
+    """One frame's edges, their strengths, the band's grain, and whether white hides them."""
 
     pair: Floats
     strengths: Floats
-    texture: Texture | None
+    grain: Grain | None
     saturated: bool
 
 
@@ -244,10 +244,11 @@ class Follower:
         self._points = grid_points(pair, mask)
         self._detected = _Since(self._clock_s[frame])
         above = picture[: max(1, int(pair[1].mean()))]
+        texture = measure_texture(pixels, mask, pair)
         detection = self._evidence.detections[frame] = Detection(
             pair,
             np.array([strength for _, strength in edges]) + 1e-3,
-            measure_texture(pixels, mask, pair),
+            texture and Grain.of(texture),
             bool(np.count_nonzero(above >= SATURATED_GREY) > SATURATED_SHARE * above.size),
         )
         return detection

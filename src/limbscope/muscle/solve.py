@@ -9,7 +9,6 @@ from limbscope.muscle.evidence import LOST_STRAY_MM, Evidence
 from limbscope.muscle.motion import turn_deg
 from limbscope.muscle.pairs import JUMP_MM, apart_mm
 from limbscope.muscle.smoothing import fuse
-from limbscope.muscle.texture import read_direction
 from limbscope.muscle.track import Track, runs
 from limbscope.muscle.view import PX_PER_MM
 
@@ -143,8 +142,8 @@ def _solve_stretch(
     absent = (belief < LEAST_SUPPORT) | (thickness < THINNEST_MUSCLE_MM * PX_PER_MM)
     track.pair[stretch] = np.where(absent[:, None, None], np.nan, pair)
     track.flags["no_muscle"][stretch] = absent
-    textures = [evidence.detections[key].texture for key in keys]
-    opposed = np.array([bool(texture and texture.opposed) for texture in textures], float)
+    grains = [evidence.detections[key].grain for key in keys]
+    opposed = np.array([bool(grain and grain.opposed) for grain in grains], float)
     opposed = _running_mean(opposed, clock_s[keys], POOLING_S)
     belief = belief * (1 - np.interp(np.arange(count), at, opposed) / 2)
     track.flags["pair"][stretch] = (belief < SURE_SUPPORT) & ~absent
@@ -163,13 +162,13 @@ def _fascicles(
     """Give each frame's angle, its standard error, and the fascicles' arc."""
     frames = np.arange(len(motion))
     seen = [
-        (place, texture)
+        (place, grain)
         for place, key in zip(at, keys, strict=True)
-        if (texture := evidence.detections[key].texture)
+        if (grain := evidence.detections[key].grain)
     ]
     # Fascicles cannot change from rising to falling, so the whole stretch votes on which it is.
-    falling = sum(texture.falling for _, texture in seen) > 0
-    read = [(place, read_direction(texture, falling=falling)) for place, texture in seen]
+    falling = sum(grain.lean for _, grain in seen) > 0
+    read = [(place, grain.falling if falling else grain.rising) for place, grain in seen]
     found = [(place, d.angle_deg, d.error_deg, *d.arc) for place, d in read if d]
     if not found:
         return np.zeros(len(frames)), np.full(len(frames), np.inf), np.zeros((len(frames), 2))

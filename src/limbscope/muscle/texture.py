@@ -83,6 +83,22 @@ class Direction:
     arc: tuple[float, float]
 
 
+@dataclass(frozen=True, slots=True)
+class Grain:
+    """The little that is kept of a `Texture`: its direction either way, and which way it leans."""
+
+    rising: Direction | None
+    falling: Direction | None
+    lean: float
+    opposed: bool
+
+    @classmethod
+    def of(cls, texture: Texture) -> "Grain":
+        """Read both ways, since only a whole stretch of video can say which is the fascicles'."""
+        rising, falling = (read_direction(texture, falling=way) for way in (False, True))
+        return cls(rising, falling, texture.falling, texture.opposed)
+
+
 def measure_texture(picture: Image, mask: Bools, pair: Floats) -> Texture | None:
     """Analyse the band between a pair of curves; None if too little of it is in view."""
     width = picture.shape[1]
