@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -31,7 +32,12 @@ def test_the_demo_is_close_to_its_truth(cli, tmp_path):
     assert report.count("<h2>") == 3
 
 
-def test_the_example_finds_its_synthetic_truth():
+def test_the_example_finds_its_synthetic_truth_and_reports_to_no_one(tmp_path):
     example = Path(__file__).parents[1] / "examples" / "calf_contraction.py"
-    done = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True)
+    # With its telemetry on, ONNX Runtime keeps an identifier and its events under the home folder.
+    home = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path))
+    plain = {k: v for k, v in os.environ.items() if k not in ("CI", "ORT_DISABLE_TELEMETRY")}
+    command = [sys.executable, example]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, env=plain | home)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
     assert float(re.search(r"Shortening: ([\d.]+)", done.stdout)[1]) == pytest.approx(20, abs=2)

@@ -9,8 +9,9 @@ from typing import Any, get_args
 
 from limbscope.core.errors import InputError, naming
 from limbscope.core.version import VERSION
+from limbscope.imaging.networks import open_session
 from limbscope.io.limits import read_bytes
-from limbscope.landmark.learned.model import Card, Network, TrackerModel, open_session
+from limbscope.landmark.learned.model import Card, Network, TrackerModel
 
 MODEL_FORMAT = 1
 KEY = "limbscope"

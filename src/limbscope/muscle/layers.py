@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from limbscope.core.arrays import Bools, Floats, Image
+from limbscope.imaging.networks import open_session
 
 #: Trained from different seeds. One alone is sure of itself even when it is wrong.
 COMMITTEE = tuple(f"layers_{seed}.onnx" for seed in range(4))
@@ -70,9 +71,5 @@ def cell_centres(width: int, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
 
 @cache
 def _networks() -> list[Any]:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    models = [(files("limbscope.muscle") / "models" / name).read_bytes() for name in COMMITTEE]
-    return [onnxruntime.InferenceSession(m, options, ["CPUExecutionProvider"]) for m in models]
+    folder = files("limbscope.muscle") / "models"
+    return [open_session((folder / name).read_bytes()) for name in COMMITTEE]

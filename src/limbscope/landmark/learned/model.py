@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from limbscope.core.arrays import Image
+from limbscope.imaging.networks import open_session
 
 Network = Literal["compact", "unet3d-lstm"]
 
@@ -51,12 +52,3 @@ class TrackerModel:
     @cached_property
     def _session(self) -> Any:
         return open_session(self.graph)
-
-
-def open_session(graph: bytes) -> Any:
-    """Load an ONNX graph on one thread: recordings, not frames, are what is shared among cores."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
