@@ -29,7 +29,7 @@ LAYOUT_SD_MM = 8.0
 TEMPER_READINGS = 6
 #: Where a curved surface is millimetres out, its nearest point is nearer than the point's own
 #: place. This share of the spread makes the band of left-out bones cover about 95%.
-NEAREST_SHARE = 0.88
+NEAREST_SHARE = 0.8
 #: Steps of Gauss-Newton; the later half allow for slips.
 ROUNDS = 6
 #: The usual marker for the foot, and the base under it.
