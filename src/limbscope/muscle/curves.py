@@ -4,6 +4,8 @@ A curve is an array whose last axis has those depths, in rows of the view. A pai
 shape (..., 2, stations): the superficial edge, then the deep one.
 """
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -38,6 +40,16 @@ def basis(x: Floats, width: int) -> Floats:
 def depths(curves: Floats, x: Floats, width: int) -> Floats:
     """Evaluate curves of shape (..., stations) at the columns `x`, giving (..., len(x))."""
     return curves @ basis(x, width).T
+
+
+def profile(curves: Floats, width: int) -> Floats:
+    """Evaluate curves at every column."""
+    return curves @ _every_column(width)
+
+
+@lru_cache(maxsize=8)
+def _every_column(width: int) -> Floats:
+    return basis(np.arange(width, dtype=float), width).T
 
 
 def chords(curves: Floats, width: int) -> Floats:

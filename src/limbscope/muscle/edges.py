@@ -31,7 +31,7 @@ def measure_edge(
     columns = np.arange(width, dtype=np.float32)
     pieces = max(4, round(width / (PIECE_MM * PX_PER_MM)))
     middles = (np.arange(pieces) + 0.5) * width / pieces - 0.5
-    y = curves.depths(expected, columns, width).astype(np.float32) + inwards * _OFFSETS[:, None]
+    y = curves.profile(expected, width).astype(np.float32) + inwards * _OFFSETS[:, None]
     x = np.broadcast_to(columns, y.shape).copy()
     strip = cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     seen = cv2.remap(mask.view(np.uint8), x, y, cv2.INTER_NEAREST) > 0

@@ -194,9 +194,7 @@ class Follower:
         marks = find_marks(crop, self._view)
         picture_seen = picture if marks is None else painted_over(picture, marks)
         if self._roof is not None:
-            width = self._view.width
-            roof = curves.depths(self._roof[frame], np.arange(width, dtype=float), width)
-            roof -= ROOF_MM * PX_PER_MM
+            roof = curves.profile(self._roof[frame], self._view.width) - ROOF_MM * PX_PER_MM
             mask = mask & (np.arange(len(mask))[:, None] >= roof)
             top = int(np.clip(roof.min(), 0, len(mask) - 8))
 

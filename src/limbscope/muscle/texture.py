@@ -37,6 +37,8 @@ CLEAR_EXCESS = 0.5
 #: The parts of a direction's standard error, sized against traced fascicles: a floor, a share of
 #: the quarters' scatter, what a peak no higher than the speckle adds, and what an equal rival adds.
 LEAST_ERROR_DEG, SCATTER_SHARE, FAINT_DEG, RIVAL_DEG = 0.5, 0.25, 0.7, 5.0
+#: A peak that the other side's outdoes by this factor counts for too little to be worth placing.
+HOPELESS_RIVAL = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +105,7 @@ def measure_texture(picture: Image, mask: Bools, pair: Floats) -> Texture | None
     """Analyse the band between a pair of curves; None if too little of it is in view."""
     width = picture.shape[1]
     columns = np.arange(width, dtype=np.float32)
-    upper, lower = curves.depths(pair, columns, width).astype(np.float32)
+    upper, lower = curves.profile(pair, width).astype(np.float32)
     top, bottom = max(0, int(upper.min())), min(len(picture), int(lower.max()) + 2)
     if bottom - top < 8:
         return None
@@ -191,6 +193,8 @@ def read_direction(texture: Texture, *, falling: bool) -> Direction | None:
     excess, strength = texture.excess.astype(float) * side, texture.strength.astype(float) * side
     if strength.max() <= 0:
         return None
+    if (outdone := float(texture.strength.max()) / strength.max()) > HOPELESS_RIVAL:
+        return Direction(float(ANGLES_DEG[strength.argmax()]), RIVAL_DEG * outdone**3, (0.0, 0.0))
     angle = float(_centre(excess, ANGLES_DEG[strength.argmax()]))
     height = (excess * _near(angle)).max()
     quarters = texture.quarters.astype(float)
