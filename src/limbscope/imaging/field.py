@@ -85,7 +85,7 @@ def _overdriven(picture: Grey, field: ScanField) -> bool:
 def _mottled(picture: Grey) -> Grey:
     """Give white areas a grain, so that they count as echoes."""
     grain = np.random.default_rng(0).integers(0, 32, picture.shape, np.uint8)
-    return picture - grain * (picture >= WHITE_GREY)
+    return np.asarray(picture - grain * (picture >= WHITE_GREY))
 
 
 def _field(pictures: Sequence[Grey]) -> ScanField | None:

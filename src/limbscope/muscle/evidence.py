@@ -246,7 +246,7 @@ class Follower:
         detection = self._evidence.detections[frame] = Detection(
             pair,
             np.array([strength for _, strength in edges]) + 1e-3,
-            texture and Grain.of(texture),
+            Grain.of(texture) if texture else None,
             bool(np.count_nonzero(above >= SATURATED_GREY) > SATURATED_SHARE * above.size),
         )
         return detection

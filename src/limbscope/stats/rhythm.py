@@ -144,7 +144,7 @@ def _best_cuts(series: Floats, weights: Floats, shape: Floats) -> Cuts:
     """Choose the stretches that together explain the most, by dynamic programming."""
     n, longest = len(series), int(LENGTHS[-1])
     shapes = np.zeros((longest + 1, len(LENGTHS)))
-    for column, length in enumerate(LENGTHS):
+    for column, length in enumerate(LENGTHS.tolist()):
         shapes[longest - length :, column] = _stretched(shape, length)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(series, (longest, 0)), longest + 1)
     totals, lengths = np.zeros(n), np.zeros(n, dtype=int)
