@@ -62,6 +62,18 @@ def join_runs(runs: Sequence[tuple[Run, Run]], count: int, progress: Progress) -
         span = slice(forward.start, backward.start + 1)
         length = span.stop - span.start
         rows[span], dispute[span] = _blend(_rows(forward, length), _rows(backward, length))
+    return _path(rows, dispute)
+
+
+def between(forward: Run, backward: Run) -> Path:
+    """Join two runs that face each other, over the pictures from one's start to the other's."""
+    length = backward.start - forward.start + 1
+    for run in (forward, backward):
+        run.extend(length)
+    return _path(*_blend(_rows(forward, length), _rows(backward, length)))
+
+
+def _path(rows: Floats, dispute: Floats) -> Path:
     lost, outside, unconfirmed = rows[:, 3:].T > 0.5
     return Path(
         points=rows[:, :2],

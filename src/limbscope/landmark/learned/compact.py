@@ -10,6 +10,7 @@ from limbscope.core.arrays import Floats, Grey, Image
 from limbscope.core.progress import counted
 from limbscope.core.recording import spread_frames
 from limbscope.landmark.evidence import Evidence
+from limbscope.landmark.learned.bridge import bridged
 from limbscope.landmark.learned.judge import UNSEEN, Prediction
 from limbscope.landmark.learned.model import TrackerModel
 from limbscope.landmark.learned.view import View, standardised
@@ -54,7 +55,8 @@ def predict(model: TrackerModel, evidence: Evidence) -> list[Prediction]:
         rows[:, 2] *= np.where(np.append(leaps, False) | np.append(False, leaps), 0.3, 1)
         at_keys = np.column_stack([view.to_cells(rows[:, :2]), rows[:, 2]])
         *xy, certainty = (np.interp(evidence.times_s, evidence.times_s[keys], c) for c in at_keys.T)
-        cells = _registered(evidence, np.column_stack(xy), certainty)[evidence.picture_of]
+        cells, certainty = bridged(evidence, np.column_stack(xy), certainty)
+        cells = _registered(evidence, cells, certainty)[evidence.picture_of]
         predictions.append(
             Prediction(
                 evidence.grid.to_px(cells), certainty[evidence.picture_of], view.way < 0, steady
