@@ -108,3 +108,9 @@ def test_a_muscle_tendon_length_is_never_guessed_at(video, tmp_path, text, messa
     (tmp_path / "mtu.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         measure_muscle(video, mm_per_px=0.125, muscle_tendon=MuscleTendon(tmp_path / "mtu.csv"))
+
+
+def test_a_recording_that_is_said_to_be_upside_down_is_refused(video):
+    video.with_suffix(".limbscope.toml").write_text("upside_down = true\n")
+    with pytest.raises(InputError, match=r"calf\.mp4: .*upside down"):
+        measure_muscle(video, mm_per_px=0.125)

@@ -158,3 +158,10 @@ def test_any_crop_at_any_scale_gives_a_row(measured, still, height, width, mm_pe
 def test_no_scale_is_never_guessed(still):
     with pytest.raises(InputError, match=r"no pixel size.*--mm-per-px"):
         measure_muscle(still)
+
+
+def test_skin_at_the_bottom_is_flagged(measured, still):
+    scan = still.copy()
+    scan[4:8], scan[10:14] = 230, 20
+    assert measured(scan).flag[0] == ""
+    assert "upside_down" in measured(scan[::-1]).flag[0]

@@ -13,6 +13,7 @@ from limbscope.core.picture import Box, PixelSpacing
 from limbscope.core.recording import Recording, spread_frames
 from limbscope.imaging.field import ScanField, find_field
 from limbscope.muscle.marks import find_seam
+from limbscope.muscle.skin import seems_inverted
 from limbscope.muscle.view import View
 
 #: The fields of probes used on human muscle, panoramic sweeps included.
@@ -38,6 +39,8 @@ class Clip:
     span: range
     spacing: PixelSpacing
     field: ScanField
+    #: Whether the skin seems to be at the bottom.
+    inverted: bool = False
     #: A few whole frames, kept as they pass, since seeking them would cost another decoding.
     _samples: dict[int, Grey] = member(default_factory=dict, init=False, repr=False)
 
@@ -95,7 +98,7 @@ class Clip:
         if not sized:
             return None
         field, picture = sized[len(sized) // 2]
-        usual = _single_panel(replace(self, field=field), picture)
+        usual = _inspected(replace(self, field=field), picture)
         new, old = usual.field.box, self.field.box
         # The bottom comes and goes with the gain, and matters only if much was missing.
         moved = max(abs(new.left - old.left), abs(new.right - old.right), abs(new.top - old.top))
@@ -110,14 +113,16 @@ def open_clip(
     stride = min(SEARCH_STRIDE, len(span) // 8 + 1)
     for picture in islice(recording.frames(span.start, span.stop), 0, None, stride):
         if field := find_field([picture], region):
-            return _single_panel(Clip(recording, span, spacing, field), picture)
+            return _inspected(Clip(recording, span, spacing, field), picture)
     return None
 
 
-def _single_panel(clip: Clip, picture: Grey) -> Clip:
-    """Narrow the field to its left panel, if the whole frame `picture` shows two that touch."""
+def _inspected(clip: Clip, picture: Grey) -> Clip:
+    """See which way up the whole frame `picture` is, and keep the left of two panels that touch."""
     view, box = clip.view, clip.field.box
-    seam = find_seam(view.resample(picture[box.slices]), view.mask)
+    scan = view.resample(picture[box.slices])
+    clip = replace(clip, inverted=seems_inverted(scan, view.mask))
+    seam = find_seam(scan, view.mask)
     if seam is None:
         return clip
     right = int(view.to_file(np.array([seam - 1.0, 0]))[0])

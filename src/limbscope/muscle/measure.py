@@ -159,6 +159,7 @@ def _columns(track: Track, number: int, clip: Clip) -> Columns:
         "parallel": parallel,
         "panels": ~track.flags["blank"] & clip.field.has_neighbour,
         "scale": ~track.flags["blank"] & (not clip.plausible),
+        "upside_down": ~track.flags["blank"] & clip.inverted,
         "implausible": odd,
     }
     flagged = np.any(list(flags.values()), 0)

@@ -20,6 +20,8 @@ JUMP_MM = 3.0
 JUMP_COST = 8.0
 #: The support granted to any line, so that one mistaken look cannot forbid the right one.
 LEAST_SUPPORT = 0.02
+#: A look that is overruled did see a muscle. Its line keeps enough support for a doubt, not a gap.
+OVERRULED_SHARE = 0.65
 #: What a path pays, in probability, for each change of row: enough to stop it from wandering.
 #: The probe presses the superficial aponeurosis flat, while the deep one may hook.
 STIFF_COST, SUPPLE_COST = 0.5, 0.15
@@ -151,4 +153,5 @@ def choose_line(looks: Sequence[Candidates], labelled: Floats | None = None) -> 
     for pointers in reversed(back):
         path.append(int(pointers[path[-1]]))
     chosen = np.arange(count), path[::-1]
-    return Candidates(options[chosen], support[chosen])
+    least = OVERRULED_SHARE * np.array([look.support[0] for look in looks])
+    return Candidates(options[chosen], np.maximum(support[chosen], least))

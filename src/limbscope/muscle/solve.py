@@ -13,7 +13,7 @@ from limbscope.muscle.track import Track, runs
 from limbscope.muscle.view import PX_PER_MM
 
 #: The network's support for the weaker line, below which there is no muscle, or a doubt.
-LEAST_SUPPORT, SURE_SUPPORT = 0.3, 0.87
+LEAST_SUPPORT, SURE_SUPPORT = 0.6, 0.87
 #: Support is pooled over this long, since the looks nearby see the same two lines.
 POOLING_S = 1.0
 THINNEST_MUSCLE_MM = 2.0

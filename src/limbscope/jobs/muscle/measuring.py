@@ -169,6 +169,11 @@ def measure_inputs(
 
     `method` and `distortion` are those that it was made with, and `muscles` are in order.
     """
+    if inputs.settings.upside_down:
+        raise InputError(
+            "its settings say that it is upside down, and a muscle is measured only with the skin "
+            "at the top. Export it the other way up."
+        )
     info, notes, ours = inputs.recording.info, list(inputs.notes), muscle_labels(inputs.labels)
     if others := sorted({label.point for label in inputs.labels} - {x.point for x in ours}):
         notes.append(f"The labels of {', '.join(others)} were not used. {POINTS_ADVICE}")
