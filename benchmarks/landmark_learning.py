@@ -16,8 +16,7 @@ import numpy as np
 import pandas as pd
 from landmark_phantom import ANALYSED, DIRECTIONS, make_study
 
-from limbscope import Label, analyse_cycles
-from limbscope.jobs.landmark.learning import CycleOptions, Recipe, validate_tracker
+from limbscope import CycleOptions, Label, Recipe, analyse_cycles, validate_tracker
 
 RECIPES = {
     "compact": Recipe(),

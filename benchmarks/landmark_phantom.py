@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from limbscope import Label, analyse_cycles, track_landmarks
-from limbscope.jobs.demo.socket_files import POINT, write_trial
+from limbscope.analyses.demo_inputs import POINT, write_trial
 from limbscope.phantoms.socket import TASKS, WEARERS, SocketTrial
 
 ANALYSED = ("sideways", "forward", "backward")

@@ -15,8 +15,8 @@ from scipy.spatial.transform import Rotation
 
 from limbscope import Mesh, build_shape_model, load_shape_model
 from limbscope.core.mesh import lengths, unit
+from limbscope.io.bones import side_in_name
 from limbscope.io.meshes import read_mesh
-from limbscope.jobs.shape.inputs import side_in_name
 from limbscope.shape.distances import Gap
 from limbscope.shape.meshing import mesh_voxels
 from limbscope.shape.poses import Pose

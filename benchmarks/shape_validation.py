@@ -13,10 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from limbscope import load_shape_model
+from limbscope import load_shape_model, validate_shape_model
 from limbscope.io.meshes import read_mesh
-from limbscope.jobs.shape.validation import validate_shape_model
-from limbscope.shape.mending import mend
+from limbscope.shape.mesh_repair import mend
 
 MARKED_FOOT = "z027_R.ply"
 XYZ = ["x_mm", "y_mm", "z_mm"]

@@ -17,8 +17,8 @@ import pandas as pd
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
+from limbscope import BoneModel, build_shape_model
 from limbscope.core.mesh import lengths, unit
-from limbscope.jobs.shape.model import BoneModel, build_shape_model
 from limbscope.report.bones import VIEWS, Tile, draw_tiles
 from limbscope.shape.distances import Locator
 from limbscope.shape.landmarks import Landmarks

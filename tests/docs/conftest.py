@@ -12,9 +12,9 @@ import pydicom
 import pytest
 
 import limbscope
+from limbscope.analyses.demo_inputs import write_trial
 from limbscope.io.meshes import write_mesh
 from limbscope.io.video_out import write_video
-from limbscope.jobs.demo.socket_files import write_trial
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.phantoms.muscle import MusclePhantom
 from limbscope.phantoms.socket import SHORT_TRIAL

@@ -2,14 +2,14 @@ import json
 
 import numpy as np
 import pytest
+from limbscope.jobs.inputs import gather
 from pydicom import uid
 
+from limbscope import describe
 from limbscope.core.errors import InputError
 from limbscope.core.picture import Box
 from limbscope.core.recording import frame_at
 from limbscope.io.recordings import open_recording
-from limbscope.jobs.info import describe
-from limbscope.jobs.inputs import gather
 
 SYNTAXES = [
     uid.ExplicitVRLittleEndian,

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from limbscope import EventSource, analyse_cycles
 from limbscope.core.errors import InputError
 from limbscope.io.events import c3d_events
-from limbscope.jobs.cycles.analysis import EventSource, analyse_cycles
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from PIL import Image
 from pydicom import uid
 from scipy.io import savemat
 
-from limbscope import check_study, load_shape_model
+from limbscope import analyse_cycles, check_study, compare, load_shape_model
 from limbscope.core.errors import InputError
 from limbscope.core.recording import RecordingInfo, frame_at
 from limbscope.io.label_maps import read_label_map
@@ -29,8 +29,6 @@ from limbscope.io.recordings import open_recording
 from limbscope.io.settings import read_settings
 from limbscope.io.signals import read_signal
 from limbscope.io.tracker_model import read_model
-from limbscope.jobs.compare.analysis import compare
-from limbscope.jobs.cycles.analysis import analyse_cycles
 from limbscope.phantoms.bones import SyntheticBone
 
 #: Set this variable to search for longer than every test run should.

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
+from limbscope import track_landmarks
 from limbscope.core.labels import Label
-from limbscope.jobs.landmark.tracking import track_landmarks
 from limbscope.phantoms.socket import SHORT_TRIAL
 
 

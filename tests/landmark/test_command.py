@@ -3,15 +3,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from limbscope.jobs.demo import landmark as demo_landmark
 
+from limbscope import Output, track_landmarks
 from limbscope.core.labels import Label
 from limbscope.core.progress import silent
 from limbscope.io.labels import read_labels
 from limbscope.io.recordings import open_recording
 from limbscope.io.video_out import write_video
-from limbscope.jobs.demo import landmark as demo_landmark
-from limbscope.jobs.landmark.tracking import track_landmarks
-from limbscope.jobs.output import Output
 from limbscope.landmark.anatomy import Placement
 from limbscope.phantoms.socket import SHORT_TRIAL
 

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from limbscope import Recipe, track_landmarks, train_tracker, validate_tracker
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.io.tracker_model import read_model
 from limbscope.io.video_out import write_video
-from limbscope.jobs.landmark.learning import Recipe, train_tracker, validate_tracker
-from limbscope.jobs.landmark.tracking import track_landmarks
 from limbscope.phantoms.socket import SHORT_TRIAL
 
 pytest.importorskip("torch")

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
+from limbscope import track_landmarks
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.core.picture import Box, PixelSpacing
 from limbscope.core.recording import ArrayRecording
-from limbscope.jobs.landmark.tracking import track_landmarks
 from limbscope.landmark.evidence import gather_evidence
 from limbscope.landmark.solve import Solver
 from limbscope.phantoms.socket import SHORT_TRIAL

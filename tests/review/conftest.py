@@ -14,9 +14,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from limbscope.io.video_out import write_video
-from limbscope.jobs.review.catalogue import Catalogue, find_catalogue
 from limbscope.phantoms.muscle import MusclePhantom, on_screen
 from limbscope.phantoms.socket import SHORT_TRIAL
+from limbscope.review.catalogue import Catalogue, find_catalogue
 from limbscope.review.server import ReviewServer
 
 #: Generous, since a busy machine is no failure.

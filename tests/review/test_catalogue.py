@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from limbscope.core.errors import InputError
-from limbscope.jobs.review.catalogue import find_catalogue
+from limbscope.review.catalogue import find_catalogue
 
 
 def names(path, out, **options):

@@ -2,7 +2,7 @@ import httpx
 import pytest
 
 from limbscope.core.errors import InputError
-from limbscope.jobs.review.catalogue import find_catalogue
+from limbscope.review.catalogue import find_catalogue
 from limbscope.review.server import ReviewServer
 
 CLICK = {"put": [{"frame": 0, "point": "p", "at": [5, 5]}]}

@@ -4,13 +4,13 @@ import threading
 
 import pandas as pd
 import pytest
+from limbscope.jobs.landmark import tracking as landmark
 
 from limbscope import track_landmarks
-from limbscope.jobs.landmark import tracking as landmark
-from limbscope.jobs.review.study import study_catalogue
 from limbscope.landmark import evidence, solve
 from limbscope.landmark.solve import Solver
 from limbscope.muscle import measure
+from limbscope.review.catalogue import study_catalogue
 
 DEEP = [{"frame": 5, "point": f"deep_{end}", "at": [100 + 300 * end, 240]} for end in (0, 1)]
 

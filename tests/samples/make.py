@@ -12,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import limbscope
+from limbscope import Recipe, train_tracker
 from limbscope.io.edits import edited_events, edited_labels, edited_settings
 from limbscope.io.tracker_model import write_model
 from limbscope.io.video_out import write_video
-from limbscope.jobs.landmark.learning import Recipe, train_tracker
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.phantoms.socket import SHORT_TRIAL
 

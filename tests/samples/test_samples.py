@@ -12,9 +12,9 @@ import limbscope
 from limbscope.core.recording import RecordingInfo
 from limbscope.io.settings import read_settings
 from limbscope.io.traces import Origin
-from limbscope.jobs.study.plan import load_study
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.phantoms.socket import SHORT_TRIAL
+from limbscope.study.plan import load_study
 
 TRIAL, STEM = replace(SHORT_TRIAL, steps=4), "p1_walk_left"
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from limbscope import build_shape_model, load_shape_model
 from limbscope.core.mesh import Mesh, join_meshes
 from limbscope.io.meshes import write_mesh
-from limbscope.jobs.shape.model import build_shape_model, load_shape_model
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.shape.markers import FOOT_LAYOUT
 from limbscope.shape.poses import Pose, align

@@ -4,7 +4,7 @@ import trimesh
 
 from limbscope import InputError, build_shape_model, load_shape_model
 from limbscope.core.mesh import Mesh, join_meshes, unit
-from limbscope.jobs.shape.inputs import side_in_name
+from limbscope.io.bones import side_in_name
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.shape.distances import Locator
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import trimesh
+from limbscope.jobs.demo import shape as demo_shape
+from limbscope.jobs.shape.runs import FitRun, run_build, run_fit
 
 from limbscope import InputError, Output
 from limbscope.core.progress import silent
 from limbscope.io.meshes import is_marked_ras, read_mesh, write_mesh
-from limbscope.jobs.demo import shape as demo_shape
-from limbscope.jobs.shape.runs import FitRun, run_build, run_fit
 from limbscope.shape.distances import Gap
 
 

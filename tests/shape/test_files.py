@@ -5,9 +5,9 @@ import pytest
 
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh
+from limbscope.io.bones import read_bone
 from limbscope.io.label_maps import read_label_map
 from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras, read_mesh, write_mesh
-from limbscope.jobs.shape.inputs import read_bone
 from limbscope.phantoms.bones import SyntheticBone
 
 BONE = SyntheticBone.random(2).mesh(200)

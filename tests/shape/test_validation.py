@@ -1,11 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from limbscope.jobs.shape import validation as shape_validation
 from scipy import stats
 
-from limbscope import InputError, Output
-from limbscope.jobs.shape import validation as shape_validation
-from limbscope.jobs.shape.validation import validate_shape_model
+from limbscope import InputError, Output, validate_shape_model
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.shape.building import build_model
 

@@ -6,8 +6,8 @@ import pytest
 from limbscope import Box, InputError, check_study, draft_study
 from limbscope.io import study as study_file
 from limbscope.io.meshes import write_mesh
-from limbscope.jobs.study.plan import load_study
 from limbscope.phantoms.bones import SyntheticBone
+from limbscope.study.plan import load_study
 
 ROWS = [
     ["file", "person", "side", "task", "scale", "region", "muscle.frames", "Âge", "kg"],

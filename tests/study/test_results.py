@@ -9,9 +9,9 @@ from scipy.io import loadmat
 from limbscope import read_signal, run_study
 from limbscope.io.exports import plain_names
 from limbscope.io.meshes import write_mesh
-from limbscope.jobs.study import tables as study_tables
 from limbscope.phantoms.bones import SyntheticBone
-from limbscope.stats.fellows import unlike_most
+from limbscope.stats.outliers import unlike_most
+from limbscope.study import tables as study_tables
 
 SHEET = """\
 file,job,person,task,scale,events,signals,reference,muscle,Note

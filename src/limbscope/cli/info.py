@@ -6,14 +6,11 @@ from typing import Annotated
 
 import typer
 
-from limbscope.cli import options
+from limbscope.cli import terminal
 from limbscope.cli.terminal import complain
 from limbscope.core.errors import InputError
 
-app = typer.Typer()
 
-
-@app.command()
 def info(
     files: Annotated[
         list[Path],
@@ -22,25 +19,32 @@ def info(
     as_json: Annotated[
         bool, typer.Option("--json", help="Print a list with an object for each file.")
     ] = False,
-    mm_per_px: options.MmPerPx = None,
-    fps: options.Fps = None,
+    mm_per_px: terminal.MmPerPx = None,
+    fps: terminal.Fps = None,
 ) -> None:
     """Say what each file holds, as the other commands will read it."""
-    from limbscope.jobs.info import describe
+    from limbscope.analyses.info import describe
 
     entries: list[dict[str, object]] = []
+    given = terminal.calibration(mm_per_px, fps)
     for file in files:
         try:
-            found = describe(file, mm_per_px=mm_per_px, fps=fps)
+            found = describe(file, **given)
         except (InputError, OSError) as error:
             complain(str(error))
-            entries.append({"file": str(file), "error": str(error)})
+            entries.append({"file": str(file), "error": terminal.worded(str(error))})
             continue
-        entries.append({"file": str(file), "kind": found.kind, **found.facts, "notes": found.notes})
+        entries.append(
+            {
+                "file": str(file),
+                "kind": found.kind,
+                **found.facts,
+                "notes": list(map(terminal.worded, found.notes)),
+            }
+        )
         if not as_json:
-            typer.echo(f"{file}: " + "\n  ".join(found.summary))
-        for note in found.notes:
-            typer.echo(f"  {note}", err=True)
+            typer.echo(f"{file}: " + terminal.worded("\n  ".join(found.summary)))
+        terminal.remark(*found.notes)
     if as_json:
         typer.echo(json.dumps(entries))
     if any("error" in entry for entry in entries):

@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from limbscope.cli import options
-
-app = typer.Typer()
+from limbscope.cli import terminal
 
 Reviewed = Annotated[
     Path, typer.Argument(metavar="PATH", help="A recording, a folder, a study or a shape model.")
@@ -25,11 +23,10 @@ Sequences = Annotated[
 ]
 
 
-@app.command()
 def review(
     path: Reviewed,
-    mm_per_px: options.MmPerPx = None,
-    fps: options.Fps = None,
+    mm_per_px: terminal.MmPerPx = None,
+    fps: terminal.Fps = None,
     sequences: Sequences = False,
     out: Results = None,
     port: Port = 0,
@@ -39,16 +36,15 @@ def review(
     import threading
     import webbrowser
 
-    from limbscope.jobs.review.catalogue import find_catalogue
+    from limbscope.review.catalogue import find_catalogue, study_catalogue
     from limbscope.review.server import ReviewServer
+    from limbscope.run.store import RESULTS
 
-    given = {key: value for key, value in {"mm_per_px": mm_per_px, "fps": fps}.items() if value}
+    given = terminal.calibration(mm_per_px, fps)
     if path.suffix.lower() == ".toml":
-        from limbscope.jobs.review.study import study_catalogue
-
         catalogue = study_catalogue(path, out, given)
     else:
-        catalogue = find_catalogue(path, out or options.DEFAULT_OUT, given, sequences=sequences)
+        catalogue = find_catalogue(path, out or RESULTS, given, sequences=sequences)
     server = ReviewServer(catalogue, port)
     typer.echo(f"Review {catalogue.title} at {server.address}")
     if catalogue.recordings:

@@ -3,11 +3,57 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from limbscope.core.errors import reworded
 from limbscope.core.progress import Progress, silent
-from limbscope.jobs.batch import Batch
+
+if TYPE_CHECKING:
+    from limbscope.run.batch import Batch
+
+#: The option of each setting that a message may name. An analysis's command adds its own.
+FLAGS = {
+    name: f"--{name.replace('_', '-')}"
+    for name in ("out", "overwrite", "jobs", "job", "mm_per_px", "fps")
+}
+
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder for results.")]
+NoReport = Annotated[bool, typer.Option("--no-report", help="Write no report.html.")]
+Jobs = Annotated[
+    int | None, typer.Option("--jobs", min=1, help="The most processes to use (one a core).")
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a model, or a result of another input.")
+]
+MmPerPx = Annotated[
+    str | None,
+    typer.Option("--mm-per-px", metavar="X[,Y]", help="Pixel size; overrides the file's."),
+]
+Fps = Annotated[
+    str | None, typer.Option("--fps", metavar="F", help="Frame rate; overrides the file's.")
+]
+
+
+def calibration(mm_per_px: str | None, fps: str | None) -> dict[str, Any]:
+    """Read those two options."""
+    from limbscope.cli.analyses import stated
+    from limbscope.core.options import Calibration
+
+    return dict(stated(Calibration, {"mm_per_px": mm_per_px, "fps": fps}).given)
+
+
+def worded(message: str) -> str:
+    """Name each setting in a message by its option."""
+    return reworded(message, FLAGS)
+
+
+def remark(*notes: str) -> None:
+    """Print notes under the line that they are about."""
+    for note in notes:
+        typer.echo(f"  {worded(note)}", err=True)
 
 
 @contextmanager
@@ -42,21 +88,22 @@ def progress_bars() -> Iterator[Progress]:
 
 def complain(message: str) -> None:
     """Print an error."""
-    typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {message}", err=True)
+    typer.echo(f"{typer.style('Error:', fg='red', bold=True)} {worded(message)}", err=True)
 
 
-def finish(batch: Batch) -> None:
+def finish(batch: "Batch") -> None:
     """Print each input's outcome and where the results are; exit with 1 if any failed."""
     for outcome in batch.outcomes:
+        for reason in outcome.left_out.values():
+            complain(reason)
         if outcome.failed:
             complain(outcome.summary)
         else:
             typer.echo(f"{outcome.source}: {outcome.summary}")
-        for note in outcome.notes:
-            typer.echo(f"  {note}", err=True)
-    if written := [file for outcome in batch.outcomes for file in outcome.files]:
+        remark(*outcome.notes)
+    if written := [f for done in batch.outcomes for f in done.files if f.suffix != ".html"]:
         typer.echo(f"Results: {written[0] if len(written) == 1 else written[0].parent}")
     if batch.report:
         typer.echo(f"Report: {batch.report}")
-    if any(outcome.failed for outcome in batch.outcomes):
+    if any(outcome.failed or outcome.left_out for outcome in batch.outcomes):
         raise typer.Exit(1)

@@ -6,9 +6,11 @@ import re
 import secrets
 import time
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from limbscope.core.errors import InputError
 
 #: Another machine's scratch file is taken to be abandoned once it has lain for this long.
 ABANDONED_S = 6 * 3600
@@ -38,6 +40,38 @@ def scratch_for(path: Path) -> Iterator[Path]:
         yield scratch
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def swap_files(changes: Mapping[Path, Path | None]) -> None:
+    """Move each scratch file to its place, or with None delete what is there: all, or none."""
+    with ExitStack() as old_files, ExitStack() as undo:
+        try:
+            # Windows refuses to move a file that is open in Excel, and so before any is replaced.
+            for path in filter(os.path.lexists, changes):
+                if path.is_dir():
+                    raise PermissionError(0, "it is a folder")
+                aside = old_files.enter_context(scratch_for(path))
+                undo.callback(path.replace(aside).rename, path)
+            for path, scratch in changes.items():
+                if scratch:
+                    path.parent.mkdir(exist_ok=True)
+                    undo.callback(scratch.replace(path).unlink)
+        except PermissionError as error:
+            raise InputError(
+                f"{path} cannot be replaced ({error.strerror}), so the earlier result is as it "
+                "was. Close it in other programs, such as Excel, and run again."
+            ) from error
+        undo.pop_all()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs from changing the results in a folder meanwhile."""
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".limbscope.lock"):
+        yield
 
 
 def flush(path: Path) -> None:

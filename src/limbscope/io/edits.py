@@ -15,9 +15,11 @@ from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.core.recording import RecordingInfo
 from limbscope.io.events import EVENT_COLUMNS, KINDS, table_events
+from limbscope.io.file_names import SIDECARS
 from limbscope.io.labels import LABEL_COLUMNS, label_format
 from limbscope.io.points import AXES, LANDMARK_COLUMNS
 from limbscope.io.settings import SETTINGS_FORMAT
+from limbscope.io.sidecars import sidecar
 from limbscope.io.table_edits import Cell, TableEdit
 from limbscope.io.tables import Table, column_key, read_table
 from limbscope.io.text import read_text
@@ -36,7 +38,7 @@ def edited_labels(
             f"{path} is a file of {tool}, which cannot be edited here. Give it another name, so "
             "that clicks can be saved in its place."
         )
-    edit = TableEdit(path, LABEL_COLUMNS, ("file", *LABEL_COLUMNS))
+    edit = TableEdit(path, LABEL_COLUMNS, _header(path, info, LABEL_COLUMNS))
     own, name = edit.own_rows(info.files[0])
     muscles = np.nan_to_num(own.numbers("muscle"), nan=1) if "muscle" in own else np.ones(len(own))
     names = map(str.casefold, own.text("point"))
@@ -58,6 +60,12 @@ def edited_labels(
         if not there:
             edit.add({"frame": label.frame, "point": label.point, **cells, **_named(name)})
     return edit.contents()
+
+
+def _header(path: Path, info: RecordingInfo, columns: Sequence[str]) -> Sequence[str]:
+    """Leave `file` out of a recording's own table, so that the two can be renamed together."""
+    own = any(path == sidecar(info.files[0], end) for end in SIDECARS if path.name.endswith(end))
+    return columns if own else ("file", *columns)
 
 
 def _named(name: str) -> dict[str, Cell]:
@@ -103,7 +111,7 @@ def edited_events(
     path: Path, info: RecordingInfo, side: str | None, kind: Kind, frame: int, *, present: bool
 ) -> bytes | None:
     """Add an event on a frame, in its place in time, or take it away."""
-    edit = TableEdit(path, EVENT_COLUMNS, ("file", "event", "frame"))
+    edit = TableEdit(path, EVENT_COLUMNS, _header(path, info, ("event", "frame")))
     own, name = edit.own_rows(info.files[0])
     marks = marks_of(own, info, side)
     same = [mark.line for mark in marks if (mark.kind, mark.frame) == (kind, frame)]
@@ -153,7 +161,9 @@ def edited_settings(path: Path, changes: Mapping[str, object]) -> bytes:
     """Set keys, or delete those whose value is None. Comments and the keys' order are kept."""
     document = tomlkit.parse(read_text(path) if path.exists() else f"format = {SETTINGS_FORMAT}\n")
     for key, value in changes.items():
-        if value is not None:
+        if isinstance(value, dict):
+            document.setdefault(key, tomlkit.table()).update(value)
+        elif value is not None:
             document[key] = value
         elif key in document:
             del document[key]

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from limbscope.core.errors import InputError
-from limbscope.io.settings import SIDES, suggestion
+from limbscope.core.errors import InputError, suggestion
 from limbscope.io.tables import Table, column_key
 from limbscope.stats.steps import Event, Kind
 
@@ -67,19 +66,19 @@ def c3d_events(path: Path, side: str | None) -> tuple[Events, tuple[float, float
     if not found:
         raise InputError(
             "it has no foot strike or foot off events. Mark them, or name the channel of the "
-            "vertical force with --force."
+            "vertical force with `force`."
         )
     return Events(_of_one_side(found, side), "time_s"), span_s
 
 
 def _side(word: str) -> str:
-    return next((side for side in SIDES if word.casefold() in (side, side[0])), "")
+    return next((side for side in ("left", "right") if word.casefold() in (side, side[0])), "")
 
 
 def _of_one_side(found: list[SidedEvent], side: str | None) -> list[Event]:
     stated = {own for own, _ in found} - {""}
     if side is None and len(stated) > 1:
-        raise InputError("it has the events of both feet. Say which with --side left or right.")
+        raise InputError("it has the events of both feet. Say which with `side`.")
     if side and stated and side not in stated:
         raise InputError(f"it has no events of the {side} foot. Check the side.")
     return [event for own, event in found if not side or own in ("", side)]

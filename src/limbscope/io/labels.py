@@ -4,14 +4,15 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from limbscope.core.errors import InputError, naming
 from limbscope.core.labels import Label, check_labels
-from limbscope.core.recording import RecordingInfo
+from limbscope.core.recording import Recording, RecordingInfo
 from limbscope.io.label_formats.after_effects import read_after_effects
 from limbscope.io.label_formats.deeplabcut import read_deeplabcut, write_deeplabcut
 from limbscope.io.label_formats.dustrack import read_dustrack
-from limbscope.io.tables import Table, read_table
+from limbscope.io.tables import Table, is_data_frame, read_table
 from limbscope.io.text import read_text
 
 __all__ = ["LabelFile", "label_format", "load_labels", "read_labels", "write_deeplabcut"]
@@ -31,7 +32,7 @@ class LabelFile:
     named: bool
 
 
-def read_labels(path: Path, info: RecordingInfo) -> list[Label]:
+def read_labels(path: str | Path, info: RecordingInfo | Recording) -> list[Label]:
     """Read a recording's labels from our table, After Effects, DeepLabCut or DUSTrack.
 
     Raises
@@ -39,25 +40,37 @@ def read_labels(path: Path, info: RecordingInfo) -> list[Label]:
     InputError
         If the file has none for this recording, or one lies outside its frames or picture.
     """
-    return load_labels(path, info).labels
+    return load_labels(Path(path), info if isinstance(info, RecordingInfo) else info.info).labels
 
 
-def load_labels(path: Path, info: RecordingInfo, *, may_be_empty: bool = False) -> LabelFile:
-    """Read labels as `read_labels` does, and say whether the file names their recording."""
-    with naming(path):
-        kind, named = label_format(path), False
-        if kind == "After Effects":
+def load_labels(path: Any, info: RecordingInfo, *, may_be_empty: bool = False) -> LabelFile:
+    """Read labels as `read_labels` does, or take a DataFrame, `Label`s or their tuples."""
+    with naming(path if isinstance(path, Path) else "`labels`"):
+        kind, named = label_format(path) if isinstance(path, Path) else None, False
+        if not (isinstance(path, Path) or is_data_frame(path)):
+            labels, named = list(map(_label, [path] if isinstance(path, Label) else path)), True
+            may_be_empty = True
+        elif not isinstance(path, Path) or kind is None:
+            labels, named = _read_ours(
+                read_table(path, LABEL_COLUMNS, "`labels`"), info, may_be_empty
+            )
+        elif kind == "After Effects":
             labels = read_after_effects(path, info)
         elif kind == "DUSTrack":
             labels = read_dustrack(path)
-        elif kind == "DeepLabCut":
-            labels, named = read_deeplabcut(path, info)
         else:
-            labels, named = _read_ours(read_table(path, LABEL_COLUMNS), info, may_be_empty)
+            labels, named = read_deeplabcut(path, info)
         if not labels and not may_be_empty:
             raise InputError("it holds no labels. Label at least one point on one frame.")
         check_labels(labels, info)
     return LabelFile(list(dict.fromkeys(labels)), named)
+
+
+def _label(value: Any) -> Label:
+    try:
+        return value if isinstance(value, Label) else Label(*value)
+    except TypeError:
+        raise InputError(f"{value!r} is no label. Give (frame, point, x_px, y_px).") from None
 
 
 def label_format(path: Path) -> str | None:

@@ -1,9 +1,11 @@
 """Landmarks and markers, from a table or from other programs' files."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
 from limbscope.core.points import MarkerTrial, NamedPoints
 from limbscope.io.point_formats.slicer import read_fcsv, read_markups
@@ -17,7 +19,7 @@ LANDMARK_COLUMNS = ("landmark", *AXES)
 SUMMARY_ROWS = ("total", "totals", "grand_total", "sum", "mean", "average")
 
 
-def read_points(path: Path) -> NamedPoints:
+def read_points(path: str | Path) -> NamedPoints:
     """Read one bone's landmarks, or the mean markers of a static trial, in mm.
 
     The formats are CSV or `.xlsx` (`landmark,x_mm,y_mm,z_mm`), 3D Slicer's `.fcsv` and
@@ -28,7 +30,7 @@ def read_points(path: Path) -> NamedPoints:
     InputError
         If the file holds no points, two of one name, several bones' points, or a moving trial.
     """
-    found = read_points_or_trial(path)
+    found = read_points_or_trial(Path(path))
     with naming(path):
         return found.averaged() if isinstance(found, MarkerTrial) else found
 
@@ -69,3 +71,9 @@ def table_points(table: Table) -> NamedPoints:
     xyz_mm = np.column_stack([table.numbers(axis, required=True) for axis in AXES])
     with naming(table.path):
         return NamedPoints(tuple(table.text("landmark", required=True)), xyz_mm)
+
+
+def landmark_columns(points: Mapping[str, Floats]) -> dict[str, object]:
+    """Lay out points as `landmark,x_mm,y_mm,z_mm`."""
+    places = np.reshape(list(points.values()), (-1, 3))
+    return {"landmark": list(points), **dict(zip(AXES, places.T, strict=True))}

@@ -1,29 +1,38 @@
 """Open a recording of any format, with the scale and frame rate that the user gives."""
 
-import math
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from limbscope.core.arrays import Image
 from limbscope.core.errors import InputError, naming
+from limbscope.core.options import Calibration
 from limbscope.core.picture import PixelSpacing, SpacingLike
-from limbscope.core.recording import ArrayRecording, Recording
+from limbscope.core.recording import ArrayRecording, Recording, RecordingInfo
 from limbscope.io.limits import check_picture, require_file
 from limbscope.io.pictures.grey import Levels
-from limbscope.io.pictures.source import Source
+from limbscope.io.pictures.source import Source, elapsed_s
 from limbscope.io.suffixes import DICOM_SUFFIXES, PLUS_SUFFIXES, STILL_SUFFIXES, VIDEO_SUFFIXES
 
-RecordingLike = str | os.PathLike[str] | Image | Recording
+RecordingLike = str | os.PathLike[str] | Image | Sequence[Image] | Recording
 
 #: Pixels this close to square turn no angle by more than 0.3 degrees.
 SQUARE_TOLERANCE = 0.01
+#: A scale or a rate that is typed to three digits, or 30 for 29.97, is still the file's own.
+SAME_VALUE = 0.005
+SCALE, RATE = "The pixel size of {} mm", "The rate of {} frames a second"
 
 
 def open_recording(
-    source: RecordingLike, *, mm_per_px: SpacingLike | None = None, fps: float | None = None
+    source: RecordingLike,
+    *,
+    mm_per_px: SpacingLike | None = None,
+    fps: float | None = None,
+    times_s: ArrayLike | None = None,
 ) -> Recording:
     """Open a recording, without holding its frames in memory.
 
@@ -32,47 +41,84 @@ def open_recording(
     source
         A video, an ultrasound DICOM file, a still, a TIFF stack, a folder of numbered frames or
         a PLUS sequence; an array of shape (height, width), (frames, height, width) or, in RGB,
-        (frames, height, width, 3); or a recording that is open already.
+        (frames, height, width, 3); a list of frames; or a recording that is open already.
     mm_per_px
         The pixel size, as one number or as (x, y). It overrides the file's.
     fps
         A constant frame rate. It overrides the file's times.
+    times_s
+        Each frame's own time, instead of `fps`.
+
+    Returns
+    -------
+    Recording
+        Its `info` has the size, scale and times, and a warning for each value that was overridden.
 
     Raises
     ------
     InputError
         If the file cannot be read, or one pixel size is given for pixels that it says are not
         square.
+
+    Examples
+    --------
+    >>> frames = [np.zeros((48, 64), np.uint8)] * 3
+    >>> limbscope.open_recording(frames, mm_per_px=0.1, times_s=[2.0, 2.1, 2.25]).info.times_s
+    array([0.  , 0.1 , 0.25])
     """
-    if isinstance(source, np.ndarray):
-        recording: Recording = _from_array(source)
-    elif isinstance(source, str | os.PathLike):
+    given = Calibration(mm_per_px=mm_per_px, fps=fps)
+    if isinstance(source, str | os.PathLike):
         with naming(Path(source)):
-            recording = _open_path(Path(source))
-    else:
+            recording: Recording = _open_path(Path(source))
+    elif isinstance(source, Recording):
         recording = source
-    return calibrated(recording, mm_per_px=mm_per_px, fps=fps, given_by="given")
+    elif len({np.shape(frame) for frame in source}) > 1:
+        raise InputError("the frames differ in shape. Give frames of one size.")
+    else:
+        recording = _from_array(np.asarray(source))
+    if times_s is not None:
+        times, info = elapsed_s(np.ravel(times_s)), recording.info
+        if fps is not None or times is None or len(times) != info.n_frames:
+            raise InputError(
+                f"`times_s` needs {info.n_frames} rising times, one a frame, and no `fps` beside "
+                "it."
+            )
+        recording = _with_info(recording, replace(info, times_s=times, times_source="given"))
+    return calibrated(recording, given, "given")
 
 
-def calibrated(
-    recording: Recording,
-    *,
-    mm_per_px: SpacingLike | None = None,
-    fps: float | None = None,
-    given_by: str,
-) -> Recording:
-    """Give a recording another pixel size or frame rate, and note where they came from."""
-    if mm_per_px is None and fps is None:
+def calibrated(recording: Recording, stated: Calibration, given_by: str) -> Recording:
+    """Give a recording another pixel size or frame rate, and warn of any that it overrides."""
+    if stated.mm_per_px is None and stated.fps is None:
         return recording
-    info = recording.info
-    aspect = recording.pixel_aspect if isinstance(recording, Source) else 1.0
-    with naming(info.name):
-        if mm_per_px is not None:
-            info = replace(info, spacing=_spacing(mm_per_px, aspect), spacing_source=given_by)
-        if fps is not None:
-            if not (math.isfinite(fps) and fps > 0):
-                raise InputError(f"a frame rate must be a number above zero, not {fps}.")
-            info = replace(info, times_s=np.arange(info.n_frames) / fps, times_source=given_by)
+    info, warnings = recording.info, list(recording.info.warnings)
+    if stated.mm_per_px is not None:
+        aspect = recording.pixel_aspect if isinstance(recording, Source) else 1.0
+        with naming(info.name):
+            spacing = _spacing(stated.mm_per_px, aspect)
+        if info.spacing:
+            warnings += overriding(
+                SCALE, info.spacing.xy, info.spacing_source, spacing.xy, given_by
+            )
+        info = replace(info, spacing=spacing, spacing_source=given_by)
+    if stated.fps is not None:
+        if info.times_s is not None and info.times_s[-1] > 0:
+            rate = (info.n_frames - 1) / info.times_s[-1]
+            warnings += overriding(RATE, [rate], info.times_source, [stated.fps], given_by)
+        info = replace(info, times_s=np.arange(info.n_frames) / stated.fps, times_source=given_by)
+    return _with_info(recording, replace(info, warnings=tuple(warnings)))
+
+
+def overriding(
+    what: str, old: Sequence[float], source: str, new: Sequence[float], given_by: str
+) -> list[str]:
+    """Name both values, where one replaces another."""
+    was, now = (" × ".join(dict.fromkeys(f"{value:.4g}" for value in own)) for own in (old, new))
+    warning = f"{what.format(was)} ({source}) is overridden by {now} ({given_by})."
+    return [] if np.allclose(old, new, SAME_VALUE, 0) else [warning]
+
+
+def _with_info(recording: Recording, info: RecordingInfo) -> Recording:
     if isinstance(recording, Source | ArrayRecording):
         return replace(recording, info=info)
     return Source(info, recording.frames)

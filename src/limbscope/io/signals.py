@@ -5,16 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from limbscope.core.errors import InputError, naming
+from limbscope.core.errors import InputError, naming, suggestion
+from limbscope.core.numbers import looks_numeric
 from limbscope.core.signal import Signal
-from limbscope.io.numbers import looks_numeric
-from limbscope.io.settings import suggestion
 from limbscope.io.tables import Table, column_key, read_table
 
 TIME_COLUMNS = ("time_s", "time")
 
 
-def read_signal(path: Path, name: str | None = None) -> Signal:
+def read_signal(path: str | Path, name: str | None = None) -> Signal:
     """Read a column against the table's `time_s` (or `time`), or a C3D analog channel.
 
     Values stay in the file's unit: OpenSim's lengths are metres. `name` may be left out where
@@ -25,7 +24,7 @@ def read_signal(path: Path, name: str | None = None) -> Signal:
     InputError
         If there is no such signal, or the times do not rise.
     """
-    with naming(path):
+    with naming(path := Path(path)):
         if path.suffix.lower() == ".c3d":
             from limbscope.io.point_formats.c3d_file import read_c3d_channels
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from limbscope.core.errors import InputError
-from limbscope.io.tables import DELIMITERS, Required, Table, column_key, guarded, read_table
+from limbscope.io.tables import Required, Table, column_key, guarded, read_table
 from limbscope.io.text import ENCODINGS, read_text
 
 Cell = str | int | float | None
@@ -43,21 +43,13 @@ class TableEdit:
         text = read_text(path) if exists else self._fresh
         self._encoding = _encoding(path, text) if exists else "ascii"
         lines = list(io.StringIO(text, newline=""))
-        top, self._delimiter = self._find_header(lines)
+        top, self._delimiter = self.table.title_lines, self.table.delimiter
         self._titles = "".join(lines[:top])
         self._line_end = "\r\n" if lines[top].endswith("\r\n") else "\n"
         reader = csv.reader(lines[top:], delimiter=self._delimiter, skipinitialspace=True)
         self._rows = [(top + reader.line_num, cells) for cells in reader]
         self._by_line = dict(self._rows)
         self._header = self._rows[0][1]
-
-    def _find_header(self, lines: Sequence[str]) -> tuple[int, str]:
-        keys = list(map(column_key, self.table.header))
-        for number, line in enumerate(lines):
-            for delimiter in DELIMITERS:
-                if list(map(column_key, next(csv.reader([line], delimiter=delimiter)))) == keys:
-                    return number, delimiter
-        raise InputError(f"{self.table.path}: its header cannot be edited. Save it as plain CSV.")
 
     def has(self, column: str) -> bool:
         """Tell whether the column is there, or has been added."""

@@ -10,21 +10,22 @@ import csv
 import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError, naming
+from limbscope.core.numbers import NUMBER_LIKE, decimal_marks, parse_number
 from limbscope.io.damage import parsing
-from limbscope.io.file_names import entries_naming
+from limbscope.io.file_names import entries_naming, folded, stem_of
 from limbscope.io.limits import MAX_BYTES, MAX_CELLS, MAX_ROWS, check_limit, require_file
-from limbscope.io.numbers import NUMBER_LIKE, decimal_marks, parse_number
 from limbscope.io.text import read_text
 
 if TYPE_CHECKING:
@@ -58,6 +59,9 @@ class Table:
     rows: Sequence[tuple[int, Sequence[str]]]
     #: The decimal mark for cells such as 1,234, or None where the file leaves it in doubt.
     decimal_mark: str | None = "."
+    #: For a text file, how many lines stand above the header, and what separates its cells.
+    title_lines: int = 0
+    delimiter: str = ","
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -134,15 +138,13 @@ class Table:
         if "file" not in self or not any(self.text("file")):
             return self
         cells = self.text("file", required=True)
-        entries = entries_naming(source, set(cells), self.path.parent)
+        entries = entries_naming(source, cells, self.path)
         return self.where(cell in entries for cell in cells)
 
 
-def table_of(frame: pd.DataFrame, name: str) -> Table:
-    """Let a DataFrame pass through the same checks as a file. Messages call it `name`."""
-    columns = [text_cells(np.asarray(values)) for _, values in frame.items()]
-    rows = ((number, list(cells)) for number, cells in enumerate(zip(*columns, strict=True), 2))
-    return _table(Path(name), [str(title) for title in frame.columns], rows, None)
+def is_data_frame(value: object) -> TypeGuard[pd.DataFrame]:
+    """Tell a DataFrame without importing pandas."""
+    return hasattr(value, "iloc")
 
 
 def _plain_numbers(cells: list[str], mark: str | None) -> Floats | None:
@@ -157,11 +159,12 @@ def _plain_numbers(cells: list[str], mark: str | None) -> Floats | None:
     return None if np.isinf(values).any() else values
 
 
-def read_table(path: Path, required: Sequence[Required]) -> Table:
+def read_table(source: Path | pd.DataFrame, required: Sequence[Required], name: str = "") -> Table:
     """Read a CSV, a table with tabs or semicolons, an `.xlsx` workbook, a `.mot` or a `.sto`.
 
     The header is the first row that has the `required` columns; in a workbook, on whichever
-    sheet that is. Titles above it and empty rows are left out.
+    sheet that is. Titles above it and empty rows are left out. A DataFrame passes the same checks,
+    and messages call it `name`.
 
     Raises
     ------
@@ -169,7 +172,13 @@ def read_table(path: Path, required: Sequence[Required]) -> Table:
         If no row has those columns, a row has more cells than the header, or a limit is passed.
     """
     wanted = [(names,) if isinstance(names, str) else names for names in required]
+    path = source if isinstance(source, Path) else Path(name or "the table")
     with naming(path):
+        if not isinstance(source, Path):
+            if _absent(header := list(map(str, source.columns)), wanted):
+                raise _no_header([header], wanted)
+            columns = [map(_workbook_cell, values.tolist()) for _, values in source.items()]
+            return _table(path, header, enumerate(map(list, zip(*columns, strict=True)), 2), None)
         suffix = path.suffix.lower()
         if suffix in (".xls", ".ods", ".numbers"):
             raise InputError("this kind of spreadsheet is not read. Save it as .xlsx or CSV.")
@@ -213,7 +222,8 @@ def _read_delimited(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=False)
             with parsing("a table"):
                 rows = ((number + reader.line_num, cells) for cells in reader)
-                return _table(path, header, rows, "," if delimiter == ";" else None)
+                table = _table(path, header, rows, "," if delimiter == ";" else None)
+            return replace(table, title_lines=number - 1, delimiter=delimiter)
         seen.append(header)
     raise _no_header(seen, wanted)
 
@@ -269,7 +279,7 @@ def _read_workbook(path: Path, wanted: Sequence[tuple[str, ...]]) -> Table:
 
 def _workbook_cell(value: object) -> str:
     """Write a cell as text; a fourth decimal keeps 1.234 from being taken for thousands."""
-    text = "" if value is None else str(value)
+    text = "" if value is None or str(value) == "<NA>" or value != value else str(value)
     return f"{text}0" if isinstance(value, float) and text[-4:-3] == "." else text
 
 
@@ -361,3 +371,26 @@ def text_cells(values: np.ndarray[Any, Any]) -> list[str]:
     if values.dtype == np.float32:
         return [f"{value:.7g}" if value == value else "" for value in values.tolist()]
     return list(map(cell, values.tolist()))
+
+
+def require_told_apart(table: object, files: Sequence[Path]) -> None:
+    """Refuse a table whose `file` column would give the same rows to two files of one name.
+
+    Call this before a run of several: none of them can tell by itself.
+    """
+    namesakes = Counter(folded(stem_of(file)) for file in set(files))
+    rivals = [file for file in files if namesakes[folded(stem_of(file))] > 1]
+    if not (isinstance(table, Path) and rivals):
+        return
+    try:
+        entries = set(read_table(table, ["file"]).text("file"))
+    except InputError:
+        return  # It is no such table, which each input reports when it reads it.
+    owners: dict[str, Path] = {}
+    for file in rivals:
+        for entry in entries_naming(file, entries, table, any_ending=not file.exists()):
+            if (owner := owners.setdefault(entry, file)).resolve() != file.resolve():
+                raise InputError(
+                    f"{table}: '{entry}' could be {owner} or {file}. Write each file's path from "
+                    "the table's folder."
+                )

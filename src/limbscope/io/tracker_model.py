@@ -3,13 +3,18 @@
 import hashlib
 import json
 import math
-from dataclasses import asdict
+import zipfile
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, get_args
+
+import numpy as np
 
 from limbscope.core.errors import InputError, naming
 from limbscope.core.version import VERSION
 from limbscope.imaging.networks import open_session
+from limbscope.io.atomic import replacing
 from limbscope.io.limits import read_bytes
 from limbscope.landmark.learned.model import Card, Network, TrackerModel
 
@@ -95,3 +100,31 @@ def _card(stated: dict[str, Any], session: Any) -> Card:
     if not all(checks):
         raise ValueError(card)
     return card
+
+
+@dataclass(frozen=True)
+class CheckpointFile:
+    """The state of a training run, as `.npz`."""
+
+    path: Path
+
+    def load(self, run: str, notes: list[str]) -> dict[str, Any] | None:
+        """Give the state if it is of this same run, and note what was found."""
+        if not self.path.is_file():
+            return None
+        name = self.path.name
+        try:
+            with np.load(self.path, allow_pickle=False) as saved:
+                if str(saved["run"]) == run:
+                    notes.append(f"Resumed from step {saved['history'][-1, 0]:.0f} of {name}.")
+                    return dict(saved)
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+            notes.append(f"{name} is damaged, so the training started anew.")
+        else:
+            notes.append(f"{name} is of other data or settings, so the training started anew.")
+        return None
+
+    def save(self, run: str, state: Mapping[str, Any]) -> None:
+        """Replace the state."""
+        with replacing(self.path) as scratch:
+            np.savez(scratch, allow_pickle=False, run=run, **state)

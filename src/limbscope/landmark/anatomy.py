@@ -1,12 +1,14 @@
 """From the picture's axes to the limb's."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import AfterValidator, BeforeValidator
 
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
+from limbscope.core.options import ANY_CASE, Limb, Number, option
 
 #: Each direction, as the column that measures it and its sign there.
 DIRECTIONS = {
@@ -20,46 +22,45 @@ DIRECTIONS = {
 SIDES = ("left", "right")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Placement:
-    """How the probe sat on the limb. None means that it is not stated.
+Face = Literal["anterior", "posterior", "medial", "lateral", "distal"]
+Points = tuple[tuple[Number, Number], ...]
 
-    Attributes
-    ----------
-    side
-        Which leg it is: "left" or "right".
-    probe
-        The face of the limb that the probe sits on, such as "anterior".
-    marker
-        Where the picture's right-hand edge points: such as "lateral" or "proximal", or the
-        wearer's "left" or "right", which needs `side`.
-    upside_down
-        Whether the probe is at the bottom of the picture.
-    socket_edge_px
-        Two or more (x, y) points along the socket's inner wall.
-    """
 
-    side: str | None = None
-    probe: str | None = None
-    marker: str | None = None
-    upside_down: bool | None = None
-    socket_edge_px: Sequence[tuple[float, float]] | None = None
+def _pairs(value: Any) -> Any:
+    if isinstance(value, str):
+        numbers = re.findall(r"[^\s,;()[\]]+", value)
+        return [numbers[start : start + 2] for start in range(0, len(numbers), 2)]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _line(points: Points) -> Points:
+    if len(set(points)) < 2:
+        raise ValueError("Give two or more different points, as [[x, y], [x, y]].")
+    return points
+
+
+class Placement(Limb):
+    """How the probe sat on the limb. None means that it is not stated."""
+
+    probe: Annotated[Face, ANY_CASE] | None = option(
+        None, "The face of the limb that the probe sits on."
+    )
+    marker: Annotated[Literal[Face, "proximal", "left", "right"], ANY_CASE] | None = option(
+        None, "Where the picture's right-hand edge points; left and right are the wearer's."
+    )
+    socket_edge_px: Annotated[Points, BeforeValidator(_pairs), AfterValidator(_line)] | None = (
+        option(None, "Two or more points along the socket's inner wall.", "X,Y;X,Y")
+    )
 
     def axes(self, *, upside_down: bool) -> dict[str, tuple[int, int]]:
         """Give each anatomical column's picture axis (0 is x) and sign."""
-        for name, word, words in (
-            ("side", self.side, SIDES),
-            ("probe", self.probe, tuple(DIRECTIONS)),
-            ("marker", self.marker, (*DIRECTIONS, *SIDES)),
-        ):
-            if word is not None and word not in words:
-                raise InputError(f"{name} cannot be '{word}'. Use one of: {', '.join(words)}.")
-        axes, marker = {}, self.marker
+        axes = {}
+        marker: str | None = self.marker
         if marker in SIDES:
             if self.side is None:
                 raise InputError(
                     f"the picture's right-hand edge points to the wearer's {marker}, which is "
-                    "lateral on one leg and medial on the other. Give the side too."
+                    "lateral on one leg and medial on the other. Give `side` too."
                 )
             marker = "lateral" if marker == self.side else "medial"
         if self.probe:
@@ -70,7 +71,7 @@ class Placement:
             if column in axes:
                 raise InputError(
                     f"a probe on the {self.probe} face looks along that axis, so the picture's "
-                    f"edge cannot point {self.marker}. Correct the probe or the marker."
+                    f"edge cannot point {self.marker}. Correct `probe` or `marker`."
                 )
             axes[column] = (0, sign)
         return axes

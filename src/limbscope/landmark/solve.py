@@ -150,7 +150,7 @@ class Solver:
                 raise InputError(
                     f"the label of '{labels[0].point}' on frame {frame}, at ({x:g}, {y:g}), is "
                     f"outside the scan, which lies in {box.left},{box.top},{box.right},"
-                    f"{box.bottom}. Move it, or name the scan that it is on with --region."
+                    f"{box.bottom}. Move it, or name the scan that it is on with `region`."
                 )
         rows = np.array(seen)
         return rows[:, 0].astype(np.intp), self.evidence.grid.to_cells(rows[:, 1:])

@@ -1,12 +1,13 @@
 """A point's position on every frame, with what is known of how far to trust it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from limbscope.core.arrays import Bools, Floats
+from limbscope.core.labels import Label
 
 Target = Literal["auto", "bone", "tissue"]
 
@@ -55,3 +56,11 @@ class Track:
     def flagged(self) -> Bools:
         """The frames with any flag."""
         return np.asarray(np.any(list(self.flags.values()), axis=0))
+
+
+def labels_by_point(labels: Iterable[Label]) -> dict[str, list[Label]]:
+    """Sort labels by their point's name."""
+    points: dict[str, list[Label]] = {}
+    for label in labels:
+        points.setdefault(label.point, []).append(label)
+    return points

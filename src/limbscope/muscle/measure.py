@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from limbscope.core.arrays import Floats
-from limbscope.core.errors import InputError
 from limbscope.core.flags import join_flags
 from limbscope.core.labels import Label
 from limbscope.core.picture import Box
@@ -67,12 +66,7 @@ class Measurer:
         settings: DistortionSettings | None = None,
     ) -> None:
         info = recording.info
-        if info.spacing is None:
-            raise InputError(
-                "it states no pixel size, so lengths cannot be given in millimetres. Divide the "
-                "depth between two marks of the scale by their distance in pixels, and pass "
-                "--mm-per-px."
-            )
+        assert info.spacing is not None
         self._method, self._region = method, region
         self._settings = settings or DistortionSettings()
         span = span or range(info.n_frames)

@@ -22,7 +22,7 @@ FLAGS = {
     "frozen": "The picture is frozen.",
     "cut": "The picture jumps here: a cut, or dropped frames.",
     "gap": "Frames are missing before this one.",
-    "panels": "Two scans stand side by side. The left one was measured; choose with --region.",
+    "panels": "Two scans stand side by side. The left one was measured; choose with `region`.",
     "scale": "At this pixel size the field is not that of a muscle probe. Check mm against cm.",
     "upside_down": "The skin seems to be at the bottom. Export the scan with the skin at the top.",
     "implausible": "The thickness, length or pennation is outside what leg muscles have.",

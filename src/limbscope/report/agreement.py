@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 
 from limbscope.report.charts import FAINT, OURS, THEIRS, Chart, name_and_unit, panels, titled
+from limbscope.report.section import Table
+from limbscope.stats.comparison import LEFT_OUT
 
 #: Past this many, points are drawn as one picture, which keeps an SVG small.
 MOST_VECTOR_POINTS = 2000
+#: A page shows this many rows; the CSV files have them all.
+MOST_ROWS = 120
 
 
 def bland_altman_chart(summary: pd.DataFrame, pairs: pd.DataFrame) -> Chart:
@@ -39,3 +43,25 @@ def bland_altman_chart(summary: pd.DataFrame, pairs: pd.DataFrame) -> Chart:
         "and the 95% limits of agreement."
     )
     return Chart("bland-altman", caption, figure)
+
+
+def statistics_table(table: pd.DataFrame, caption: str) -> Table:
+    """Lay out the agreement of each signal."""
+
+    def ranged(*values: float) -> str:
+        return "" if values[0] != values[0] else "{:.3f} [{:.3f}, {:.3f}]".format(*values)
+
+    rows = tuple(
+        (
+            ", ".join(row[key] for key in ("file", "signal") if key in row),
+            f"{row['pairs']} of {row['pairs'] + sum(row[why] for why in LEFT_OUT)}",
+            f"{row['rmse']:.3f}" if row["pairs"] else "",
+            f"{row['cov_pct']:.1f} ({row['cov_acceptable']})" if row["cov_acceptable"] else "",
+            ranged(row["bias"], row["loa_low"], row["loa_high"]) if row["pairs"] > 1 else "",
+            ranged(row["icc"], row["icc_low"], row["icc_high"]),
+            row["icc_grade"],
+        )
+        for row in table.head(MOST_ROWS).to_dict("records")
+    )
+    header = "Signal", "Pairs", "RMSE", "CoV % (≤ 10)", "Bias [limits]", "ICC [95%]", "Grade"
+    return Table(caption + " (the first rows)" * (len(table) > MOST_ROWS), header, rows)

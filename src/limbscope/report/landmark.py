@@ -1,16 +1,17 @@
 """The report's section on one recording's landmarks."""
 
-from collections.abc import Sequence
-
 import numpy as np
+import pandas as pd
 
 from limbscope.core.arrays import Image
 from limbscope.core.flags import stretches
 from limbscope.core.recording import spread_frames
-from limbscope.landmark.result import LandmarkResult
+from limbscope.landmark.table import LandmarkTable
 from limbscope.landmark.track import FLAGS
+from limbscope.report.charts import Chart
 from limbscope.report.scan import SERIES, WARNING, WHITE, Painter, ScanView, scan_facts
-from limbscope.report.section import Picture, Section, Table
+from limbscope.report.section import Table
+from limbscope.report.traces import trace_chart
 
 #: The path behind a point is drawn for this many frames.
 TRAIL_FRAMES = 20
@@ -22,18 +23,7 @@ AXIS_TITLES = {
 }
 
 
-def summarise(result: LandmarkResult) -> str:
-    """Say in one line what was tracked, how, and how much of it is flagged."""
-    parts = []
-    for track in result.tracks:
-        how = "the model" if track.method == "model" else f"the {track.method} tracker"
-        labels, flagged = int(track.labelled.sum()), int(track.flagged.sum())
-        given = f" from {labels} label{'s' * (labels > 1)}" if labels else ""
-        parts.append(f"'{track.point}' by {how}{given}, {flagged or 'none'} flagged")
-    return f"{result.info.n_frames} frames; {'; '.join(parts)}."
-
-
-def painter(result: LandmarkResult) -> Painter:
+def painter(result: LandmarkTable) -> Painter:
     """Make the function that draws a frame's points, their trails and the socket's edge."""
 
     def paint(view: ScanView, canvas: Image, frame: int) -> None:
@@ -54,7 +44,7 @@ def painter(result: LandmarkResult) -> Painter:
     return paint
 
 
-def telling_frames(result: LandmarkResult) -> list[tuple[int, str]]:
+def telling_frames(result: LandmarkTable) -> list[tuple[int, str]]:
     """Choose the frames that show best whether to trust the tracks, with captions."""
     track = min(result.tracks, key=lambda track: track.confidence.mean())
     seen = np.flatnonzero(np.isfinite(track.points_px[:, 0]))
@@ -71,10 +61,8 @@ def telling_frames(result: LandmarkResult) -> list[tuple[int, str]]:
     return [(frame, f"Frame {frame}: {why}") for frame, why in sorted(chosen.items())]
 
 
-def landmark_section(title: str, result: LandmarkResult, samples: Sequence[Picture]) -> Section:
-    """Lay out the sample frames, the traces and the flagged stretches."""
-    from limbscope.report.traces import trace_picture
-
+def traces(result: LandmarkTable, table: pd.DataFrame) -> Chart:
+    """Draw each point's position against time."""
     unit = "mm" if result.info.spacing else "px"
     panels = {0: (f"x_{unit}", f"x, rightwards ({unit})"), 1: (f"y_{unit}", f"y, down ({unit})")}
     if result.info.spacing:
@@ -82,12 +70,12 @@ def landmark_section(title: str, result: LandmarkResult, samples: Sequence[Pictu
         if result.placement.socket_edge_px:
             panels[2] = ("socket_distance_mm", "To the socket (mm)")
     labelled = np.flatnonzero(np.any([track.labelled for track in result.tracks], axis=0))
-    traces = trace_picture(
-        result.table,
-        [*panels.values(), ("confidence", "Confidence")],
-        by="point",
-        labelled=labelled.tolist(),
-    )
+    shown = [*panels.values(), ("confidence", "Confidence")]
+    return trace_chart(table, shown, by="point", labelled=labelled.tolist())
+
+
+def tables(result: LandmarkTable) -> list[Table]:
+    """List the points with their trackers, and any flagged stretches."""
     points = Table(
         "Points",
         ("Point", "Tracker", "Why", "Frames where a click would help most"),
@@ -97,23 +85,19 @@ def landmark_section(title: str, result: LandmarkResult, samples: Sequence[Pictu
         ),
     )
     flagged = _flag_table(result)
-    return Section(
-        title=title,
-        verdict="check" if flagged.rows else "good",
-        summary=summarise(result),
-        facts=scan_facts(result.info, result.field) + _axis_facts(result),
-        notes=result.notes,
-        blocks=(*samples, traces, points, *([flagged] if flagged.rows else [])),
+    return [points, flagged] if flagged.rows else [points]
+
+
+def facts(result: LandmarkTable) -> tuple[tuple[str, str], ...]:
+    """State the scale, the times, and where each anatomical direction points."""
+    ways = {(0, 1): "rightwards", (0, -1): "leftwards", (1, 1): "down", (1, -1): "up"}
+    said = [f"{name.removesuffix('_mm')} is {ways[axis]}" for name, axis in result.axes.items()]
+    return scan_facts(result.info, result.field) + (("In the picture", ", ".join(said)),) * bool(
+        said
     )
 
 
-def _axis_facts(result: LandmarkResult) -> tuple[tuple[str, str], ...]:
-    ways = {(0, 1): "rightwards", (0, -1): "leftwards", (1, 1): "down", (1, -1): "up"}
-    said = [f"{name.removesuffix('_mm')} is {ways[axis]}" for name, axis in result.axes.items()]
-    return (("In the picture", ", ".join(said)),) if said else ()
-
-
-def _flag_table(result: LandmarkResult) -> Table:
+def _flag_table(result: LandmarkTable) -> Table:
     rows = []
     for track in result.tracks:
         for code, mask in track.flags.items():

@@ -9,9 +9,10 @@ import pandas as pd
 from limbscope.core.arrays import Image
 from limbscope.muscle.measure import Measurement
 from limbscope.muscle.track import FLAGS
+from limbscope.report.charts import Chart
 from limbscope.report.scan import BLUE, WARNING, WHITE, YELLOW, Painter, ScanView
-from limbscope.report.section import Picture, Table
-from limbscope.report.traces import trace_picture
+from limbscope.report.section import Table
+from limbscope.report.traces import trace_chart
 
 MEASURES = {
     "fascicle_length_mm": "Fascicle\nlength (mm)",
@@ -62,11 +63,15 @@ def flag_notes(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def over_time(table: pd.DataFrame, labelled: Sequence[int]) -> list[Picture | Table]:
-    """Give the traces of a video, or the numbers of a still."""
-    if table["frame"].nunique() == 1:
-        return [Table.of_frame(table[["muscle", *MEASURES, "confidence", "flag"]], "Measurements")]
+def traces(table: pd.DataFrame, labelled: Sequence[int]) -> Chart:
+    """Draw the measures of a video against time."""
     panels = MEASURES | {"series_elastic_length_mm": "Series elastic\nlength (mm)"}
     shown = [(column, title) for column, title in panels.items() if column in table]
-    shown.append(("confidence", "Confidence"))
-    return [trace_picture(table, shown, by="muscle", labelled=labelled)]
+    return trace_chart(
+        table, [*shown, ("confidence", "Confidence")], by="muscle", labelled=labelled
+    )
+
+
+def still_table(table: pd.DataFrame) -> Table:
+    """Give the numbers of a still."""
+    return Table.of_frame(table[["muscle", *MEASURES, "confidence", "flag"]], "Measurements")

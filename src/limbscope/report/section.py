@@ -83,8 +83,8 @@ class Section:
     """One input's part of the report. All text is escaped when the page is made."""
 
     title: str
-    verdict: Verdict
     summary: str
+    verdict: Verdict = "good"
     facts: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
     blocks: tuple[Picture | Table, ...] = ()

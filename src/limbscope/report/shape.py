@@ -19,6 +19,8 @@ from limbscope.shape.model import ShapeModel
 if TYPE_CHECKING:
     import pandas as pd
 
+    from limbscope.report.charts import Chart
+
 MODES_SHOWN = 3
 _AXES = {"": "arbitrary", "isb": "the ISB ankle frame", "opensim": "x forward, y up, z right"}
 
@@ -62,11 +64,9 @@ def _model_facts(model: ShapeModel) -> tuple[tuple[str, str], ...]:
     )
 
 
-def model_section(
-    cohort: Cohort, table: pd.DataFrame, summary: str, notes: Sequence[str]
-) -> Section:
-    """Show the mean bone, the first modes, the variance and each bone's registration."""
-    model, views = cohort.model, model_views(cohort.model)
+def model_pictures(model: ShapeModel) -> tuple[Picture, Picture]:
+    """Draw the mean bone, and the first modes."""
+    views = model_views(model)
     on_bone = {
         name: at for name, at in model.landmark_places.items() if name in model.own_landmarks
     }
@@ -86,20 +86,23 @@ def model_section(
         ]
         for number, mode in enumerate(model.modes_mm[:MODES_SHOWN])
     ]
-    pictures = (
-        (draw_tiles([mean]), "The mean bone" + " and its landmarks" * bool(on_bone)),
-        (
-            draw_tiles(
-                modes, top_mm=float(np.percentile(moves, 98)), legend="Movement from the mean"
-            ),
-            "The first modes, two standard deviations each way, in two views",
-        ),
+    top_mm = float(np.percentile(moves, 98))
+    moved = draw_tiles(modes, top_mm=top_mm, legend="Movement from the mean")
+    with_points = " and its landmarks" * bool(on_bone)
+    return (
+        Picture.of_pixels(draw_tiles([mean]), f"The mean bone{with_points}", wide=True),
+        Picture.of_pixels(moved, "The first modes, two standard deviations each way", wide=True),
     )
+
+
+def model_section(
+    cohort: Cohort, table: pd.DataFrame, summary: str, notes: Sequence[str]
+) -> Section:
+    """Show the mean bone, the first modes, the variance and each bone's registration."""
+    model = cohort.model
     shown = table[list(table.columns[: list(table.columns).index("flag") + 1 + MODES_SHOWN])]
-    doubtful = cohort.left_out or any(done.findings for done in cohort.bones)
     return Section(
         title=model.name,
-        verdict="check" if doubtful else "good",
         summary=summary,
         facts=(
             *_model_facts(model),
@@ -118,16 +121,18 @@ def model_section(
         ),
         notes=tuple(notes),
         blocks=(
-            *(Picture.of_pixels(pixels, caption, wide=True) for pixels, caption in pictures),
-            _scores_picture(cohort),
+            *model_pictures(model),
+            scores_chart(cohort).picture,
             Table.of_frame(shown, "Each bone's registration error, and its first scores"),
         ),
     )
 
 
-def _scores_picture(cohort: Cohort) -> Picture:
-    from matplotlib.figure import Figure
+def scores_chart(cohort: Cohort) -> Chart:
+    """Draw the variance that the modes hold, and each bone's first two scores."""
     from matplotlib.ticker import MaxNLocator
+
+    from limbscope.report.charts import Chart, Figure
 
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     variance, scores = figure.subplots(1, 2)
@@ -139,9 +144,8 @@ def _scores_picture(cohort: Cohort) -> Picture:
     places = np.array([np.append(done.scores, 0)[:2] for done in cohort.bones])
     scores.scatter(*places.T, c=["C3" if done.findings else "C0" for done in cohort.bones], s=16)
     scores.set(xlabel="Mode 1 (SD)", ylabel="Mode 2 (SD)")
-    return Picture.of_figure(
-        figure, "The variance that the modes hold, and the bones (red if flagged)"
-    )
+    caption = "The variance that the modes hold, and the bones (red if flagged)"
+    return Chart("scores", caption, figure)
 
 
 def fit_section(title: str, model: ShapeModel, fit: Fit, seen: Points, summary: str) -> Section:
@@ -155,7 +159,6 @@ def fit_section(title: str, model: ShapeModel, fit: Fit, seen: Points, summary: 
     pixels = draw_tiles([fit_tiles(model, fit, values, seen)], top_mm=top_mm, legend=legend)
     return Section(
         title=title,
-        verdict="check" if fit.findings else "good",
         summary=summary,
         facts=(
             *_model_facts(model),

@@ -1,14 +1,14 @@
 """What a report shows of a validation: the paper's table, curves, and best and worst fits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from limbscope.report.bones import draw_tiles
-from limbscope.report.section import Picture, Section, Table, Verdict
+from limbscope.report.charts import Chart, Figure
+from limbscope.report.section import Picture, Table
 from limbscope.report.shape import fit_tiles
 from limbscope.shape.validation import Example
 
@@ -25,18 +25,15 @@ _METHODS = {
 _MEASURES = {"jaccard": "Jaccard index", "rmse_mm": "RMSE (mm)", "hausdorff_mm": "Hausdorff (mm)"}
 
 
-def validation_section(
-    tables: Mapping[str, pd.DataFrame],
-    extremes: Mapping[str, tuple[Example, Example]],
-    summary: str,
-    notes: Sequence[str],
-) -> Section:
+def validation_blocks(
+    tables: Mapping[str, pd.DataFrame], extremes: Mapping[str, tuple[Example, Example]]
+) -> list[Picture | Table]:
     """Lay out the tables of a `ShapeValidation`."""
     flagged = tables["table"].query("flag != ''")
     blocks: list[Picture | Table] = [
         _table_one(tables["summary"]),
         _tests(tables["tests"]),
-        _curves(tables["curves"]),
+        curves_chart(tables["curves"]).picture,
         *(
             _best_and_worst(extremes[method])
             for method in ("surface_few_modes", "sparse_few_modes")
@@ -49,14 +46,7 @@ def validation_section(
         blocks.append(
             Table.of_frame(flagged[["bone", "method", "rmse_mm", "flag"]], "Flagged fits")
         )
-    verdict: Verdict = "check" if len(flagged) else "good"
-    return Section(
-        title="Left-out people",
-        verdict=verdict,
-        summary=summary,
-        notes=tuple(notes),
-        blocks=tuple(blocks),
-    )
+    return blocks
 
 
 def _table_one(summary: pd.DataFrame) -> Table:
@@ -88,7 +78,8 @@ def _tests(tests: pd.DataFrame) -> Table:
     )
 
 
-def _curves(curves: pd.DataFrame) -> Picture:
+def curves_chart(curves: pd.DataFrame) -> Chart:
+    """Draw compactness, generalisation and specificity against the number of modes."""
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     labels = {
         "compactness_pct": "Compactness (% of variance)",
@@ -101,10 +92,11 @@ def _curves(curves: pd.DataFrame) -> Picture:
         axes.plot(curves.modes, curves[column], "o-", markersize=3)
         axes.set(xlabel="Modes", ylabel=label, ylim=(0, 1.08 * curves[column].max()))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return Picture.of_figure(
-        figure,
+    return Chart(
+        "curves",
         "The variance that the modes hold; how far left-out bones are from what the modes make of "
         "them; and how far random shapes are from the nearest real bone",
+        figure,
     )
 
 

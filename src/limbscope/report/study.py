@@ -8,12 +8,6 @@ from limbscope.report.section import Picture, Section, Table, Verdict
 from limbscope.report.study_curves import Curves
 from limbscope.report.tally import tally
 
-JOB_TITLES = {
-    "muscle": "Muscle architecture",
-    "landmark": "Landmark tracks",
-    "build": "Shape models",
-    "fit": "Shape fits",
-}
 LONGEST_NAME = 40
 WORDS = {"good": "No flags", "check": "Check", "failed": "Failed"}
 
@@ -48,6 +42,7 @@ def study_sections(
     curves: Curves,
     methods: Sequence[str],
     notes: Sequence[str],
+    titles: Mapping[str, str],
 ) -> list[Section]:
     """Lay out the report. `urgent` are places in `lines`, and `scans` are JPEGs of some."""
     blocks: list[Picture | Table] = []
@@ -67,8 +62,11 @@ def study_sections(
         notes=tuple(notes),
         blocks=tuple(blocks),
     )
-    jobs = {job: [line for line in lines if line.job == job] for job in JOB_TITLES}
-    return [overview, *(_job_section(job, own, curves) for job, own in jobs.items() if own)]
+    jobs = {job: [line for line in lines if line.job == job] for job in titles}
+    return [
+        overview,
+        *(_job_section(job, titles[job], own, curves) for job, own in jobs.items() if own),
+    ]
 
 
 def _verdict(lines: Sequence[TrialLine], *, doubtful: bool = False) -> Verdict:
@@ -82,7 +80,7 @@ def _verdict(lines: Sequence[TrialLine], *, doubtful: bool = False) -> Verdict:
     )
 
 
-def _job_section(job: str, lines: Sequence[TrialLine], curves: Curves) -> Section:
+def _job_section(job: str, title: str, lines: Sequence[TrialLine], curves: Curves) -> Section:
     header = "Trial", "Person", "Side", "Task", "Status", "Result", ""
     rows = tuple(
         (
@@ -97,9 +95,12 @@ def _job_section(job: str, lines: Sequence[TrialLine], curves: Curves) -> Sectio
         for line in lines
     )
     return Section(
-        title=JOB_TITLES[job],
+        title=title,
         verdict=_verdict(lines),
         summary=f"{tally([line.verdict for line in lines])}.",
         notes=("Further signals are in the tables only.",) * bool(curves.unplotted[job]),
-        blocks=(*curves.pictures(job), Table("Every trial", header, rows)),
+        blocks=(
+            *(chart.picture for chart in curves.charts(job)),
+            Table("Every trial", header, rows),
+        ),
     )

@@ -12,8 +12,7 @@ from matplotlib.lines import Line2D
 
 from limbscope.core.arrays import Floats
 from limbscope.core.signal import Signal
-from limbscope.report.charts import panels, plain, titled
-from limbscope.report.section import Picture
+from limbscope.report.charts import Chart, panels, plain, titled
 
 #: A page shows this much; the tables have it all.
 MOST_SIGNALS, MOST_TASKS, MOST_LINES, MOST_NAMED = 8, 12, 40, 20
@@ -31,7 +30,7 @@ VALUE = "value"
 
 
 @dataclass
-class _Chart:
+class _Lines:
     """One signal: by task, each trace's (who, x, y), or each person's (trials, sum of steps)."""
 
     traces: dict[str, list[tuple[str, Floats, Floats]]] = field(default_factory=dict)
@@ -44,7 +43,7 @@ class Curves:
     """What the report draws of every trial."""
 
     def __init__(self) -> None:
-        self._charts: dict[tuple[str, str, str], _Chart] = {}
+        self._charts: dict[tuple[str, str, str], _Lines] = {}
         self._people: dict[str, dict[str, int]] = {}
         self._signals, self.unplotted = Counter[str](), Counter[str]()
 
@@ -78,7 +77,7 @@ class Curves:
                 return
             chart.values.setdefault(task, []).append((who, value))
 
-    def _chart(self, job: str, name: str, axis: str, who: str) -> _Chart | None:
+    def _chart(self, job: str, name: str, axis: str, who: str) -> _Lines | None:
         people = self._people.setdefault(job, {})
         people.setdefault(who, len(people))
         if (job, name, axis) not in self._charts:
@@ -86,13 +85,13 @@ class Curves:
                 self.unplotted[job] += 1
                 return None
             self._signals[job] += 1
-        return self._charts.setdefault((job, name, axis), _Chart())
+        return self._charts.setdefault((job, name, axis), _Lines())
 
-    def pictures(self, job: str) -> Iterator[Picture]:
+    def charts(self, job: str) -> Iterator[Chart]:
         """Draw each of a job's signals, with a panel a task and a colour a person."""
         for (own, name, axis), chart in self._charts.items():
             if own == job:
-                yield _picture(name, axis, chart, self._people[job])
+                yield _drawn(name, axis, chart, self._people[job])
 
 
 def _colour(number: int) -> str:
@@ -100,7 +99,7 @@ def _colour(number: int) -> str:
     return to_hex(colormaps["tab20"](2 * (number % 10) + number // 10 % 2))
 
 
-def _picture(name: str, axis: str, chart: _Chart, people: dict[str, int]) -> Picture:
+def _drawn(name: str, axis: str, chart: _Lines, people: dict[str, int]) -> Chart:
     lines = chart.traces | {
         task: [(who, PERCENT, total / count) for who, (count, total) in own.items()]
         for task, own in chart.steps.items()
@@ -137,7 +136,7 @@ def _picture(name: str, axis: str, chart: _Chart, people: dict[str, int]) -> Pic
         caption += " Flagged frames are gaps."
     if chart.left_out:
         caption += f" {chart.left_out} more trials are in the tables only."
-    return Picture.of_figure(figure, caption)
+    return Chart(name, caption, figure)
 
 
 def _dots(panel: Axes, values: dict[str, list[tuple[str, float]]], people: dict[str, int]) -> None:

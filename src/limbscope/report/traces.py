@@ -4,23 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from limbscope.core.flags import stretches
-from limbscope.report.section import Picture
+from limbscope.report.charts import Chart, Figure
 
 LEAST_RANGE = 1.0
 FLAG_SHADE = "#f5b78a"
 LINE_COLOURS = ("#0b5fa5", "#00875f", "#a8447f", "#6b5b00")
 
 
-def trace_picture(
+def trace_chart(
     table: pd.DataFrame,
     panels: Sequence[tuple[str, str]],
     *,
     by: str,
     labelled: Sequence[int] = (),
-) -> Picture:
+) -> Chart:
     """Plot a result table.
 
     Parameters
@@ -68,4 +67,4 @@ def trace_picture(
         names = [f"{by} {name}".replace("$", r"\$") for name, _ in groups]
         axes[0].legend(axes[0].lines[::2], names, fontsize=8, ncols=4)
     marks = " Diamonds mark labelled frames." if len(labelled) else ""
-    return Picture.of_figure(figure, f"Flagged stretches are shaded.{marks}")
+    return Chart("traces", f"Flagged stretches are shaded.{marks}", figure)

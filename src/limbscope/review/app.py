@@ -11,6 +11,7 @@ from limbscope.core.errors import InputError
 from limbscope.review import payloads
 from limbscope.review.routes_models import model_routes
 from limbscope.review.routes_recordings import recording_routes
+from limbscope.review.wording import on_page
 from limbscope.review.worker import StoppedError
 from limbscope.review.workspace import Workspace
 
@@ -61,7 +62,7 @@ def make_app(workspace: Workspace) -> FastAPI:
         def one(number: int) -> payloads.Json:
             try:
                 return payloads.standing(
-                    catalogue.recordings[number], workspace.sessions.get(number)
+                    catalogue.recordings[number], catalogue.root, workspace.sessions.get(number)
                 )
             except (InputError, OSError):
                 return {"state": "failed", "flagged": None}
@@ -87,4 +88,4 @@ def _in_words(request: Request, error: Exception) -> Response:
     advice = ". Check the file's permissions and the disk's free space." * isinstance(
         error, OSError
     )
-    return JSONResponse({"detail": f"{error}{advice}"}, 400)
+    return JSONResponse({"detail": on_page(f"{error}{advice}")}, 400)

@@ -4,27 +4,32 @@ from __future__ import annotations
 
 import base64
 from dataclasses import astuple
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from limbscope.io.history import History
-from limbscope.jobs.review.analyses import Shown
-from limbscope.jobs.review.catalogue import RecordingEntry
-from limbscope.jobs.review.files import Annotations
-from limbscope.jobs.review.saved import JOBS, Job, find_saved, flagged_frames, saved_flags
-from limbscope.review.session import Session
+from limbscope.io.records import file_state
+from limbscope.review.catalogue import RecordingEntry
+from limbscope.review.recording_files import ANALYSES, Annotations, Job, RecordingFiles
+from limbscope.review.saved import find_saved, flagged_share
+from limbscope.review.session import Session, Shown
+from limbscope.review.wording import made_with, on_page
 
 if TYPE_CHECKING:
+    from limbscope.analyses.cycle_results import CycleAnalysis
     from limbscope.core.mesh import Mesh
-    from limbscope.jobs.cycles.analysis import CycleAnalysis
-    from limbscope.jobs.review.shape import ModelFiles, ShownFit
+    from limbscope.review.model_files import ModelFiles, ShownFit
 
 Json = dict[str, Any]
 
 #: The modes that get a slider.
 MOST_MODES = 12
+
+#: For each result's record: the state of its files, and whether it is current and how flagged.
+_saved: dict[Path, tuple[object, tuple[bool, float] | None]] = {}
 
 
 def packed(values: ArrayLike | None) -> Json | None:
@@ -38,28 +43,47 @@ def _number(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def standing(entry: RecordingEntry, session: Session | None) -> Json:
+def _saved_standing(entry: RecordingEntry, root: Path, job: Job) -> tuple[bool, float] | None:
+    """Ask the store about a result that is not open, once for each state of its files."""
+    place = entry.place(ANALYSES[job].kind)
+    if not place.record_path.exists():
+        return None
+    files = place.record_path, place.main_file, entry.path, *entry.side_files(), *entry.watched
+    state = entry.given, list(map(file_state, files))
+    if _saved.get(place.record_path, (None,))[0] != state:
+        found = None
+        if saved := find_saved(entry, job, RecordingFiles(entry, root).current()):
+            facts = saved.record.outcome.get("facts")
+            share = (
+                facts["flagged_frames"] / facts["frames"]
+                if facts
+                else flagged_share(saved.columns())
+            )
+            found = saved.current, share
+        _saved[place.record_path] = state, found
+    return _saved[place.record_path][1]
+
+
+def standing(entry: RecordingEntry, root: Path, session: Session | None) -> Json:
     """Give a recording's line in the list: its state, and its largest share of flagged frames."""
-    counts, fresh = [], []
-    for job in JOBS:
-        slot = session.slots[job] if session else None
-        if session and slot and slot.shown:
-            counts.append(flagged_frames(slot.shown.columns))
-            fresh.append(slot.is_current(session.current().inputs))
-        elif (saved := find_saved(entry, job)) and (found := saved_flags(saved)):
-            counts.append(found)
-            fresh.append(saved.fresh)
+    results = []
+    for job in ANALYSES:
+        if session and (shown := session.slots[job].shown):
+            current = session.slots[job].is_current(session.current().analyses[job])
+            results.append((current, flagged_share(shown.columns)))
+        elif found := _saved_standing(entry, root, job):
+            results.append(found)
     states = {
         "working": session and (session.worker.status or {}).get("title"),
         "failed": session and any(slot.error for slot in session.slots.values()),
-        "changed": not all(fresh),
-        "measured": counts,
-        "labelled": entry.labels.exists(),
+        "changed": not all(current for current, _ in results),
+        "measured": results,
+        "labelled": entry.side_files()[0].exists(),
         "new": True,
     }
     return {
         "state": next(name for name, holds in states.items() if holds),
-        "flagged": max((flagged / max(frames, 1) for flagged, frames in counts), default=None),
+        "flagged": max((share for _, share in results), default=None),
     }
 
 
@@ -78,12 +102,14 @@ def session_state(session: Session, known: str) -> Json:
     jobs = {
         job: {
             "stamp": slot.stamp if slot.shown else None,
-            "current": slot.is_current(now.inputs),
-            "options": slot.analysis.options,
-            "error": slot.error,
-            "saveError": slot.save_error,
-            "unlike": slot.unlike,
-            "savedScale": slot.saved_scale,
+            "current": slot.is_current(analysis := now.analyses[job]),
+            "options": {name: getattr(analysis.options, name) for name in analysis.choices},
+            "error": on_page(slot.error.removeprefix(f"{session.entry.path}: ")),
+            "saveError": on_page(slot.save_error),
+            "unlike": made_with(unlike := slot.saved.unlike if slot.saved else ()),
+            "savedScale": slot.saved.record.settings.get("mm_per_px")
+            if slot.saved and {"mm_per_px", "release"} & set(unlike)
+            else None,
         }
         for job, slot in session.slots.items()
     }
@@ -93,9 +119,10 @@ def session_state(session: Session, known: str) -> Json:
 
 
 def _annotations(session: Session, now: Annotations) -> Json:
-    info, settings, entry = now.inputs.recording.info, now.inputs.settings, session.entry
+    info, files, landmark = now.info, session.files, now.analyses["landmark"]
+    inputs, settings = landmark.inputs, landmark.options
     return {
-        "job": entry.job,
+        "job": now.job,
         "frames": info.n_frames,
         "width": info.width,
         "height": info.height,
@@ -104,9 +131,9 @@ def _annotations(session: Session, now: Annotations) -> Json:
         "timesSource": info.times_source,
         "spacing": info.spacing and info.spacing.xy,
         "spacingSource": info.spacing_source,
-        "region": now.inputs.region and astuple(now.inputs.region),
+        "region": inputs.region and astuple(inputs.region),
         "panels": len(info.panels),
-        "warnings": info.warnings,
+        "warnings": list(map(on_page, info.warnings)),
         "settings": {
             name: getattr(settings, name)
             for name in ("fps", "side", "probe", "marker", "upside_down", "socket_edge_px")
@@ -120,11 +147,11 @@ def _annotations(session: Session, now: Annotations) -> Json:
                 "visible": label.visible,
                 "muscle": label.muscle,
             }
-            for label in now.inputs.labels
+            for label in inputs.labels
         ],
         "events": [{"kind": mark.kind, "frame": mark.frame} for mark in now.marks],
         "eventsProblem": now.events_problem,
-        "savedIn": [path.name for path in (entry.labels, entry.events, entry.settings)],
+        "savedIn": [path.name for path in (files.labels, files.events, files.settings)],
     }
 
 
@@ -138,7 +165,12 @@ def result(session: Session, job: Job) -> Json:
     series = [
         _series(shown, name, groups == name, count) for name in dict.fromkeys(groups.tolist())
     ]
-    return {"stamp": stamp, "series": series, "notes": shown.notes, "meanings": slot.analysis.flags}
+    # The page shows what lies beside the recording, and both jobs' labels, by itself.
+    known = slot.result.analysis.inputs.notes if slot.result else ()
+    said = slot.result.notes if slot.result else ()
+    notes = [on_page(note) for note in said if note not in known and "The labels of" not in note]
+    meanings = {code: on_page(meaning) for code, meaning in ANALYSES[job].flags.items()}
+    return {"stamp": stamp, "series": series, "notes": notes, "meanings": meanings}
 
 
 def _series(shown: Shown, name: str | int, rows: np.ndarray[Any, Any], count: int) -> Json:
@@ -149,6 +181,7 @@ def _series(shown: Shown, name: str | int, rows: np.ndarray[Any, Any], count: in
         whole[frames] = values[rows]
         return whole
 
+    measured = getattr(shown.source, "measurement", None)
     numbers = {
         column: packed(spread(values, np.nan))
         for column, values in shown.columns.items()
@@ -158,8 +191,8 @@ def _series(shown: Shown, name: str | int, rows: np.ndarray[Any, Any], count: in
         "name": name,
         "columns": numbers,
         "flags": spread(shown.columns["flag"], "").tolist(),
-        "edges": None if shown.edges_px is None else packed(spread(shown.edges_px, np.nan)),
-        "about": shown.about.get(str(name)),
+        "edges": measured and packed(spread(measured.edges_px, np.nan)),
+        "about": shown.settings.get("points", {}).get(str(name)),
     }
 
 
@@ -177,7 +210,11 @@ def mean_step(analysis: CycleAnalysis) -> Json:
         }
         for name in sorted(curves, key=lambda name: name not in analysis.main_signals)
     ]
-    return {"signals": signals, "middle": _number(analysis.middle_pct), "notes": analysis.notes}
+    return {
+        "signals": signals,
+        "middle": _number(analysis.middle_pct),
+        "notes": list(map(on_page, analysis.notes)),
+    }
 
 
 def _mesh(mesh: Mesh | None) -> Json | None:
@@ -235,5 +272,5 @@ def fit(shown: ShownFit) -> Json:
         "rmse": _number(bone.rmse_mm),
         "side": bone.side,
         "flag": bone.flag,
-        "notes": bone.notes,
+        "notes": list(map(on_page, bone.notes)),
     }

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import JSONResponse
@@ -10,10 +10,14 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraint
 
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
-from limbscope.jobs.review.exports import Export, mean_step
-from limbscope.jobs.review.saved import Job
+from limbscope.core.options import Notation
+from limbscope.io.records import as_json
+from limbscope.io.settings import checked
 from limbscope.review import payloads
+from limbscope.review.downloads import Export, mean_step
+from limbscope.review.recording_files import ANALYSES, Job
 from limbscope.review.session import Session
+from limbscope.review.wording import on_page
 from limbscope.review.workspace import Workspace
 from limbscope.stats.steps import Kind
 
@@ -76,14 +80,6 @@ class ScaleEdit(Message):
     length_mm: Annotated[FiniteFloat, Field(gt=0)]
 
 
-class Options(Message):
-    """The options of `muscle` and of `landmark track`."""
-
-    method: Literal["auto", "distortion", "tracking", "detection"] | None = None
-    muscles: Annotated[list[Muscle], Field(min_length=1)] | None = None
-    target: Literal["auto", "bone", "tissue"] | None = None
-
-
 def recording_routes(workspace: Workspace) -> APIRouter:
     """Make the routes. An edit is on disk when its request is answered."""
     routes = APIRouter(prefix="/api/recordings/{number}")
@@ -110,10 +106,12 @@ def recording_routes(workspace: Workspace) -> APIRouter:
         try:
             if shown is None:
                 raise InputError("There is no result to average yet.")
-            return JSONResponse(payloads.mean_step(mean_step(shown.columns, session.entry, now)))
+            return JSONResponse(
+                payloads.mean_step(mean_step(shown.source, session.files.events, now))
+            )
         except InputError as error:
             # Too few steps is the usual state while they are being marked, and no failure.
-            return JSONResponse({"problem": str(error).removeprefix("table: ")})
+            return JSONResponse({"problem": on_page(str(error).removeprefix("table: "))})
 
     @routes.post("/labels")
     def labels(session: Open, edit: LabelEdit) -> None:
@@ -138,8 +136,13 @@ def recording_routes(workspace: Workspace) -> APIRouter:
         return {"frame": session.edit(lambda files: files.step(back=way == "undo"))}
 
     @routes.post("/run/{job}")
-    def run(session: Open, job: Job, options: Options) -> None:
-        session.run(job, options.model_dump(exclude_none=True))
+    def run(session: Open, job: Job, choices: dict[str, Any]) -> None:
+        analysis = ANALYSES[job]
+        session.run(job, as_json(checked(analysis.takes, choices, Notation(), analysis.choices)))
+
+    @routes.post("/replace/{job}")
+    def replace_saved(session: Open, job: Job) -> None:
+        session.run(job, {}, replacing=True)
 
     @routes.post("/stop")
     def stop(session: Open) -> None:

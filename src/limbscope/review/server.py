@@ -6,8 +6,8 @@ from types import FrameType
 import uvicorn
 
 from limbscope.core.errors import InputError
-from limbscope.jobs.review.catalogue import Catalogue
 from limbscope.review.app import make_app
+from limbscope.review.catalogue import Catalogue
 from limbscope.review.guard import Guard
 from limbscope.review.workspace import Workspace
 

@@ -7,20 +7,22 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from limbscope.analyses.base import Context
+from limbscope.analyses.recording import RecordingResult
 from limbscope.core.errors import InputError
-from limbscope.jobs.inputs import Inputs
-from limbscope.jobs.review.analyses import ANALYSES, Analysis, Shown
-from limbscope.jobs.review.catalogue import RecordingEntry
-from limbscope.jobs.review.exports import Export, export
-from limbscope.jobs.review.files import Annotations, RecordingFiles
-from limbscope.jobs.review.saved import JOBS, Job, Saved, find_saved
+from limbscope.muscle.measure import Columns
+from limbscope.review.catalogue import RecordingEntry
+from limbscope.review.downloads import Export, export
 from limbscope.review.frames import FrameStore
+from limbscope.review.recording_files import ANALYSES, Annotations, Job, Opened, RecordingFiles
+from limbscope.review.saved import Saved, find_saved
 from limbscope.review.worker import StoppedError, Worker
+from limbscope.run.folder_report import write_report
 
 T = TypeVar("T")
 
@@ -35,38 +37,43 @@ _STAMPS = itertools.count(1)
 _EDITING = threading.Lock()
 
 
-@dataclass
-class Slot:
-    """A job's result, or why it has none.
+@dataclass(frozen=True)
+class Shown:
+    """A result on the page: one that was worked out here, or the table of one that was read.
 
-    `unlike` names what went into the saved result that the page would not use. Such a result is
-    never replaced. `saved_scale` is its pixel size.
+    `fingerprint` is that of the analysis which gives it; None where no present one does.
     """
 
-    analysis: Analysis
+    columns: Columns
+    fingerprint: str | None
+    settings: Mapping[str, Any]
+    source: RecordingResult | Path
+
+
+@dataclass
+class Slot:
+    """A job's result, or why it has none. `context` keeps its pass over the frames."""
+
+    context: Context
     shown: Shown | None = None
+    saved: Saved | None = None
     stamp: int = 0
     error: str = ""
     save_error: str = ""
-    unlike: tuple[str, ...] = ()
-    saved_scale: list[float] | None = None
+    replacing: bool = False
 
     def show(self, shown: Shown | None) -> None:
         """Put a result on the page."""
         self.shown, self.stamp, self.error = shown, next(_STAMPS), ""
 
-    def show_saved(self, saved: Saved, inputs: Inputs) -> None:
-        """Put a result from the disk on the page, and take over its options."""
-        columns, about = saved.columns(), saved.settings.get("points", {})
-        self.analysis.take_options(saved.settings)
-        self.saved_scale = saved.settings.get("mm_per_px")
-        fresh = saved.fresh and (self.unlike or saved.has_units_of(columns, inputs.recording.info))
-        key = self.analysis.key(inputs) if fresh else None
-        self.show(Shown(columns=columns, key=key, about=about))
+    @property
+    def result(self) -> RecordingResult | None:
+        """The result, if it was worked out here."""
+        return self.shown.source if self.shown and not isinstance(self.shown.source, Path) else None
 
-    def is_current(self, inputs: Inputs) -> bool:
-        """Tell whether the result is that of these labels and settings."""
-        return self.shown is not None and self.shown.key == self.analysis.key(inputs)
+    def is_current(self, analysis: Opened) -> bool:
+        """Tell whether the result is that of these labels, settings and options."""
+        return bool(self.shown and self.shown.fingerprint == analysis.provenance.fingerprint)
 
 
 class Session:
@@ -75,7 +82,7 @@ class Session:
     def __init__(self, entry: RecordingEntry, root: Path) -> None:
         self.entry, self.files = entry, RecordingFiles(entry, root)
         self.worker, self._lock = Worker(), threading.RLock()
-        self.slots = {job: Slot(ANALYSES[job](entry.path, self.worker.progress)) for job in JOBS}
+        self.slots = {job: Slot(Context(self.worker.progress)) for job in ANALYSES}
         self.opened, self.watched_at = next(_STAMPS), time.monotonic()
         self._changes, self._changed = 0, threading.Condition(self._lock)
         self.frames = FrameStore(self.files.recording, self._is_idle)
@@ -90,33 +97,38 @@ class Session:
     def edit(self, change: Callable[[RecordingFiles], T]) -> T:
         """Save an edit, and start on each result that it affects."""
         with self._lock, _EDITING:
-            before = self.files.current().inputs
+            before = self.files.current().analyses
             answer = change(self.files)
-            after = self.files.current().inputs
+            after = self.files.current().analyses
             for job, slot in self.slots.items():
-                key, labels = slot.analysis.key, slot.analysis.labels
-                clicked = labels(before) != labels(after)
-                if key(before) != key(after) and (slot.shown or slot.error or clicked):
-                    self.worker.submit(DOING[job], partial(self._bring_up_to_date, job))
+                clicked = repr(before[job].labels) != repr(after[job].labels)
+                if (slot.shown or slot.error or clicked) and before[job].values != after[
+                    job
+                ].values:
+                    self.worker.submit(
+                        DOING[job], partial(self._bring_up_to_date, job, edited=True)
+                    )
             self._save_soon()
         return answer
 
-    def run(self, job: Job, options: Mapping[str, Any]) -> None:
-        """Start a job, with these options from now on."""
+    def run(self, job: Job, choices: Mapping[str, Any], *, replacing: bool = False) -> None:
+        """Start a job, with these choices from now on; if `replacing`, over any saved result."""
         with self._lock:
-            self.slots[job].analysis.take_options(options)
-            self.worker.submit(DOING[job], partial(self._bring_up_to_date, job, afresh=True))
+            if choices:
+                with _EDITING:
+                    self.files.choose(job, choices)
+            self.slots[job].replacing = replacing
+            self.worker.submit(DOING[job], partial(self._bring_up_to_date, job))
             self._save_soon()
 
     def export(self, job: Job, what: Export, folder: Path) -> Future[Path]:
         """Start making a file to download, from the labels and settings of that moment."""
 
         def make() -> Path:
-            now, slot = self._bring_up_to_date(job, afresh=True), self.slots[job]
-            if slot.error or not (slot.shown and slot.shown.write):
+            now, slot = self._bring_up_to_date(job), self.slots[job]
+            if slot.error or not slot.result:
                 raise InputError(slot.error or "There is no result yet.")
-            write, progress = slot.shown.write, self.worker.progress
-            return export(what, job, write, self.entry, now, folder, progress)
+            return export(what, slot.result, self.files, now, folder, self.worker.progress)
 
         return self.worker.submit("Preparing the download", make)
 
@@ -129,36 +141,35 @@ class Session:
         self.worker.close()
         self.frames.close()
         for slot in self.slots.values():
-            slot.analysis.close()
+            slot.context.close()
 
     def _is_idle(self) -> bool:
         return self.worker.status is None and time.monotonic() - self.watched_at < WATCHED_S
 
     def _load_saved(self) -> None:
-        inputs = self.current().inputs
+        now = self.current()
         for job, slot in self.slots.items():
-            saved = find_saved(self.entry, job)
-            slot.unlike = self._unlike(job, saved, inputs)
-            if saved:
-                with suppress(InputError):
-                    slot.show_saved(saved, inputs)
-            if job == self.entry.job:
-                slot.analysis.take_options(self.entry.options)
+            with suppress(InputError):
+                if saved := find_saved(self.entry, job, now):
+                    key = now.analyses[job].provenance.fingerprint if saved.current else None
+                    slot.saved, record = saved, saved.record
+                    slot.show(Shown(saved.columns(), key, record.settings, record.files[0]))
 
-    def _unlike(self, job: Job, saved: Saved | None, inputs: Inputs) -> tuple[str, ...]:
-        if job == self.entry.job:
-            return self.entry.unlike  # A study says how its results are made.
-        return tuple(saved.unlike(self.entry, inputs)) if saved else ()
-
-    def _bring_up_to_date(self, job: Job, *, afresh: bool = False) -> Annotations:
-        """Give the files that the result is now of. `afresh` replaces one that was only read."""
+    def _bring_up_to_date(self, job: Job, *, edited: bool = False) -> Annotations:
+        """Give the files that the result is now of. Unless `edited`, remake one that was read."""
         now, slot = self.current(), self.slots[job]
-        inputs, slot.error = now.inputs, ""
-        if slot.is_current(inputs) and slot.shown and (slot.shown.write or not afresh):
+        analysis, fingerprint = now.analyses[job], now.analyses[job].provenance.fingerprint
+        if slot.is_current(analysis) and (edited or slot.result):
+            slot.error = ""
             return now
         try:
-            nothing = job == "landmark" and not afresh and not slot.analysis.labels(inputs)
-            slot.show(None if nothing else slot.analysis.run(inputs))
+            if edited and job == "landmark" and not (analysis.labels or analysis.options.model):
+                slot.show(None)
+            else:
+                slot.error = ""
+                analysis.check()
+                result = analysis.solve(slot.context)
+                slot.show(Shown(result.columns, fingerprint, result.settings, result))
         except StoppedError:
             raise
         except (InputError, OSError) as error:
@@ -180,21 +191,17 @@ class Session:
             if self._changed.wait_for(lambda: changes != self._changes, SAVE_AFTER_S):
                 return
         for job, slot in self.slots.items():
-            now, shown = self.current(), slot.shown
-            if not (shown and shown.write and slot.is_current(now.inputs)):
-                continue
-            slot.unlike = self._unlike(job, find_saved(self.entry, job), now.inputs)
-            if slot.unlike:
-                continue
-            destination = self.entry.destination(job)
+            now, result = self.current(), slot.result
+            analysis, place = now.analyses[job], self.entry.place(ANALYSES[job].kind)
             try:
-                destination.claim(self.entry.path, f"{job}.csv")
-                shown.write(now.inputs, destination, self.worker.progress, False)
-                slot.save_error = ""
+                slot.saved = saved = find_saved(self.entry, job, now)
+                if not (result and slot.is_current(analysis)):
+                    continue
+                wanted = slot.replacing or not (saved and saved.unlike)
+                if wanted and place.standing(analysis.provenance) != "current":
+                    replace(result, provenance=analysis.provenance).store(place)
+                    write_report(place.output.folder, place.kind.title, [])
+                    slot.saved = find_saved(self.entry, job, now)
+                slot.save_error, slot.replacing = "", False
             except (InputError, OSError) as error:
                 slot.save_error = str(error)
-                continue
-            if not slot.is_current(self.current().inputs):
-                # An edit came meanwhile, so the record may vouch for labels that were not used.
-                destination.path(f"{job}.csv").unlink()
-                destination.record.unlink()

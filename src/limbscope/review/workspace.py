@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fastapi import HTTPException
 
-from limbscope.jobs.review.catalogue import Catalogue
+from limbscope.review.catalogue import Catalogue
 from limbscope.review.session import WATCHED_S, Session
 
 if TYPE_CHECKING:
-    from limbscope.jobs.review.shape import ModelFiles
+    from limbscope.review.model_files import ModelFiles
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ class Workspace:
 
     def model(self, number: int) -> "ModelFiles":
         """Give a shape model. Hold `model_lock` while using it."""
-        from limbscope.jobs.review.shape import ModelFiles
+        from limbscope.review.model_files import ModelFiles
 
         if number not in self._models:
             entry = pick(self.catalogue.models, number)

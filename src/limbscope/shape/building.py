@@ -12,16 +12,16 @@ from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, Side
 from limbscope.core.progress import Progress, counted, silent
-from limbscope.shape import judging
-from limbscope.shape.following import follow
+from limbscope.shape import bone_checks
+from limbscope.shape.bone_checks import Finding, Flat
 from limbscope.shape.frames import ankle_frame
-from limbscope.shape.judging import Finding, Flat, UnusableBoneError
 from limbscope.shape.landmarks import Points, gather_landmarks
-from limbscope.shape.mending import Surface
+from limbscope.shape.mesh_repair import Surface
 from limbscope.shape.model import ShapeModel, learn_model, procrustes_mean
 from limbscope.shape.poses import Pose, align
 from limbscope.shape.posing import Candidate, PoseSearch
 from limbscope.shape.samples import Samples, sample_surface
+from limbscope.shape.surface_refinement import follow
 from limbscope.shape.template import Template, even_template
 from limbscope.shape.warping import Warp
 
@@ -54,10 +54,10 @@ class Bone:
         """Sample a bone. Refuse one that is open, or in another unit."""
         surface = load()
         samples = sample_surface(surface)
-        judging.check_unit(samples.size)
+        bone_checks.check_unit(samples.size)
         if not surface.closed:
-            raise UnusableBoneError(
-                "partial", "its surface has a large opening. A model needs whole bones."
+            raise InputError(
+                "its surface has a large opening. A model needs whole bones.", "partial"
             )
         pose = samples.principal_pose()
         radii = np.sqrt(samples.areas @ pose(samples.points) ** 2) / (pose.scale * samples.size)
@@ -128,13 +128,13 @@ def build_model(
     posed = dict(zip(bones, each(first.candidates, bones, "Posing"), strict=True))
     for bone in bones:
         usual = first.samples.size if template else np.median([b.samples.size for b in bones])
-        if finding := judging.other_bone(posed[bone][0], float(bone.samples.size / usual)):
+        if finding := bone_checks.other_bone(posed[bone][0], float(bone.samples.size / usual)):
             left_out[bone.name] = finding
     bones = [bone for bone in bones if bone.name not in left_out]
     _require_two(bones, left_out)
 
     side = _side_by_vote({bone: posed[bone][0] for bone in bones})
-    chosen = {bone: judging.choose_side(posed[bone], bone.side, side)[0] for bone in bones}
+    chosen = {bone: bone_checks.choose_side(posed[bone], bone.side, side)[0] for bone in bones}
     some = bones[:: -(-len(bones) // BONES_FOR_FIRST_MEAN)]
     warped = each(lambda bone: first.warped(bone, chosen[bone].pose), some, "Finding the mean")
     mean = procrustes_mean(warped, first.template.faces, scale=True)
@@ -174,12 +174,12 @@ class _Reference:
         return self._warp.onto(self.vertices, samples, rough=True) / pose.scale
 
     def registered(self, bone: Bone, side: Side | None) -> Registered:
-        candidate, findings = judging.choose_side(self.candidates(bone), bone.side, side)
+        candidate, findings = bone_checks.choose_side(self.candidates(bone), bone.side, side)
         pose = candidate.pose
         samples, numbers = self._search.placed(bone.samples, pose)
         start = self._warp.onto(self.vertices, samples)
         vertices, gap = follow(self.template, start, bone.load(), pose, numbers)
-        findings += judging.poor_registration(self.template, vertices, gap, bone.samples.size)
+        findings += bone_checks.poor_registration(self.template, vertices, gap, bone.samples.size)
         return Registered(
             bone=bone,
             vertices=vertices,
@@ -212,13 +212,13 @@ def _alike(
     flat_share = float(np.sort([bone.flat.share for bone in bones])[(len(bones) - 1) // 2])
     for bone in bones:
         try:
-            judging.check_unit(bone.samples.size, size)
-            judging.check_pieces(bone.samples.n_pieces, pieces)
+            bone_checks.check_unit(bone.samples.size, size)
+            bone_checks.check_pieces(bone.samples.n_pieces, pieces)
             if bone.flat.is_cut(flat_share):
-                raise UnusableBoneError(
-                    "partial", "it has a flat, cut face that the others lack. Give the whole bone."
+                raise InputError(
+                    "it has a flat, cut face that the others lack. Give the whole bone.", "partial"
                 )
-        except UnusableBoneError as error:
+        except InputError as error:
             left_out[bone.name] = Finding.of(error)
     return [bone for bone in bones if bone.name not in left_out]
 
@@ -281,7 +281,7 @@ def _scored(model: ShapeModel, bones: Sequence[Registered]) -> tuple[Registered,
         scores, pose = model.project(bone.vertices, mirrored=bone.pose.mirrored)
         size = align(model.mean.vertices, bone.vertices, model.shares, scale=True).scale
         findings = bone.findings
-        if bone.misfit > max(UNUSUAL_RATIO * usual, judging.OTHER_BONE_MISFIT / 2):
+        if bone.misfit > max(UNUSUAL_RATIO * usual, bone_checks.OTHER_BONE_MISFIT / 2):
             note = (
                 f"It is {bone.misfit / usual:.1f} times as far from the mean shape as is usual "
                 "here. Check that it is whole and healthy, or leave it out."

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.mesh import Mesh, dot, lengths
-from limbscope.shape.mending import Surface
+from limbscope.shape.mesh_repair import Surface
 from limbscope.shape.samples import dense_samples
 
 #: So many of a dense surface's vertices give an RMSE to about one part in a hundred.

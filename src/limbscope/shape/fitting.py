@@ -7,15 +7,15 @@ import numpy as np
 
 from limbscope.core.arrays import Floats
 from limbscope.core.mesh import Mesh, Side, unit
-from limbscope.shape import judging
+from limbscope.shape import bone_checks
+from limbscope.shape.bone_checks import Finding
 from limbscope.shape.distances import Gap
 from limbscope.shape.estimate import Estimate, FitOptions, Freedom, jacobian
-from limbscope.shape.following import follow
-from limbscope.shape.judging import Finding
-from limbscope.shape.mending import Surface
+from limbscope.shape.mesh_repair import Surface
 from limbscope.shape.model import ShapeModel
 from limbscope.shape.posing import PoseSearch
 from limbscope.shape.samples import Samples, pair_up
+from limbscope.shape.surface_refinement import follow
 from limbscope.shape.warping import READINGS, Warp
 
 #: The weight of normals in each round's pairs, as a share of a piece's size.
@@ -111,8 +111,8 @@ class Fitter:
         """
         model = self.model
         candidates = self._search.candidates(samples)
-        candidate, findings = judging.choose_side(candidates, side, model.side)
-        if stranger := judging.other_bone(candidate, samples.size / model.size_mm):
+        candidate, findings = bone_checks.choose_side(candidates, side, model.side)
+        if stranger := bone_checks.other_bone(candidate, samples.size / model.size_mm):
             findings = [stranger]
         numbered, numbers = self._search.placed(samples, candidate.pose)
         samples = replace(samples, piece=numbered.piece)
@@ -134,7 +134,7 @@ class Fitter:
         if options.refine and not stranger:
             start = self._warp.onto(shape, samples.moved(pose))
             vertices, gap = follow(self.template, start, bone, pose, numbers)
-            findings += judging.poor_registration(self.template, vertices, gap, samples.size)
+            findings += bone_checks.poor_registration(self.template, vertices, gap, samples.size)
         else:
             vertices = pose.inverse()(shape)
             gap = Gap.quickly(Mesh(vertices, model.mean.faces), bone)

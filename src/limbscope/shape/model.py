@@ -12,7 +12,7 @@ from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, Side, dot
 from limbscope.shape.frames import LEG_POINTS
 from limbscope.shape.landmarks import Landmarks, Points, check_on_bone
-from limbscope.shape.mending import Surface
+from limbscope.shape.mesh_repair import Surface
 from limbscope.shape.poses import Pose, align
 from limbscope.shape.template import Template
 

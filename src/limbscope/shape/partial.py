@@ -8,10 +8,10 @@ from scipy.spatial import KDTree
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, Side, cross, dot, lengths, totals, unit
+from limbscope.shape.bone_checks import Finding, likely_unit, opposite
 from limbscope.shape.distances import Locator, rms
 from limbscope.shape.estimate import Estimate, FitOptions, Readings, small_turn, sparse_shape
 from limbscope.shape.fitting import UNUSUAL_RATIO, Fit, Fitter
-from limbscope.shape.judging import Finding, UnusableBoneError, likely_unit, opposite
 from limbscope.shape.poses import Pose
 from limbscope.shape.samples import Samples, nearest
 
@@ -102,10 +102,10 @@ def fit_part(fitter: Fitter, part: Samples, side: Side | None, options: FitOptio
 def _check_extent(part: Samples, whole: Samples) -> None:
     ratio = whole.principal_pose().scale / part.principal_pose().scale
     if not 0.15 < ratio < 2.5:
-        raise UnusableBoneError(
-            "unit",
+        raise InputError(
             f"it spans {ratio:.3g} times what the model's bone does. If it is in "
             f"{likely_unit(ratio)}, scale it to mm; else give more of this bone, and no other.",
+            "unit",
         )
 
 
@@ -129,7 +129,7 @@ def _choose(
         trial.estimate.pose for trial in trials if trial.error_mm < RIVAL_RATIO * best.error_mm
     ]
     if any(pose.mirrored != best.estimate.pose.mirrored for pose in rivals):
-        note = "It fits a bone of the other side nearly as well. Give its side with --side."
+        note = "It fits a bone of the other side nearly as well. Give its side with `side`."
         findings.append(Finding("side_unverified", note))
     elif len(_distinct([best.estimate.pose, *rivals], part, fitter.model.size_mm)) > 1:
         note = "It fits another place on the bone nearly as well. Give more of the surface."

@@ -6,7 +6,7 @@ import numpy as np
 
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.mesh import dot, lengths, sum_rows, totals, unit
-from limbscope.shape.mending import Surface
+from limbscope.shape.mesh_repair import Surface
 from limbscope.shape.poses import Pose
 
 #: The samples of one bone: about 2 mm apart on a talus. Several pieces get the root of their

@@ -8,10 +8,10 @@ import numpy as np
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Side, cross, dot, lengths, unit
+from limbscope.shape.bone_checks import OTHER_BONE_SIZE, Finding, likely_unit
 from limbscope.shape.distances import rms
 from limbscope.shape.estimate import Estimate, FitOptions, Freedom, Readings, sparse_shape
 from limbscope.shape.fitting import Fit, Fitter
-from limbscope.shape.judging import OTHER_BONE_SIZE, Finding, UnusableBoneError, likely_unit
 from limbscope.shape.landmarks import Points
 from limbscope.shape.markers import FOOT_LAYOUT, Marker
 from limbscope.shape.poses import align
@@ -217,14 +217,14 @@ def _check_spread(places: Floats, usual: Floats, labels: Sequence[str]) -> None:
     )
     if not 1 / OTHER_BONE_SIZE < ratio < OTHER_BONE_SIZE:
         other_unit = not 0.2 < ratio < 5
-        raise UnusableBoneError(
-            "unit" if other_unit else "other_bone",
+        raise InputError(
             f"the landmarks span {ratio:.3g} times what they do on the model. "
             + (
                 f"They seem to be in {likely_unit(ratio)}: give them in mm."
                 if other_unit
                 else f"Check that {', '.join(labels)} are all on this bone."
             ),
+            "unit" if other_unit else "other_bone",
         )
 
 

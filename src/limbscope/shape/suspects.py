@@ -6,7 +6,7 @@ import numpy as np
 
 from limbscope.core.arrays import Floats
 from limbscope.core.mesh import Side, lengths
-from limbscope.shape.judging import Finding, opposite
+from limbscope.shape.bone_checks import Finding, opposite
 from limbscope.shape.landmarks import Points
 from limbscope.shape.poses import align
 
@@ -53,7 +53,7 @@ def check_layout(
         return [Finding("stray", f"{note} Check its name and its place.")]
     if beats(as_mirror, as_given) and not beats(costs[swap], as_mirror):
         note = f"The points lie as those of a {opposite(side)} side do, not a {side} one."
-        findings.append(Finding("side_conflict", f"{note} Check --side and their names."))
+        findings.append(Finding("side_conflict", f"{note} Check `side` and their names."))
     if beats(costs[swap], as_given) and not beats(as_mirror, costs[swap]):
         pair = " and ".join(labels[names[index[swap]]] for index in (first, second))
         findings.append(Finding("swapped", f"{pair} seem to be swapped. Check their names."))

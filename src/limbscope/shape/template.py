@@ -9,7 +9,7 @@ from scipy.sparse import coo_array, csr_array
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.mesh import Mesh, cross, dot, join_meshes, lengths, totals, unit
 from limbscope.shape.distances import Locator
-from limbscope.shape.mending import Surface, mend, neighbouring_faces
+from limbscope.shape.mesh_repair import Surface, mend, neighbouring_faces
 from limbscope.shape.samples import SAMPLES, Samples, face_samples
 
 #: The area for each vertex, in mm²: edges of about 1 mm, the resolution of a clinical scan.

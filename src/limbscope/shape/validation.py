@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, Side, dot, lengths
+from limbscope.core.options import Names, Number, Options, Whole, option
 from limbscope.core.progress import Progress, counted
 from limbscope.shape.building import Bone, Cohort, Registered
 from limbscope.shape.distances import Gap, Locator, jaccard, rms
@@ -26,17 +27,20 @@ STAND_IN_POINTS = 8
 SPECIFICITY_DRAWS = 200
 
 
-@dataclass(frozen=True, kw_only=True)
-class Protocol:
-    """The settings of a validation; see `validate_shape_model`."""
+class Protocol(Options):
+    """The settings of a validation."""
 
-    variance: float = 0.8
-    sparse: tuple[str, ...] = ()
-    sparse_modes: int = 3
-    mahalanobis: float | None = None
-    placement_error_mm: float = 1.5
-    folds: int | None = None
-    seed: int = 0
+    variance: Number = option(0.8, "The share that the few modes hold.", "SHARE", gt=0, le=1)
+    sparse: Names = option((), "The landmarks of the sparse fits (the widest three).", "A,B,C")
+    sparse_modes: Whole = option(3, "The few modes of the sparse fits.", "N", ge=0)
+    mahalanobis: Number | None = option(
+        None, "A fixed weight on the prior; that of Grant et al. is 0.1.", "WEIGHT", ge=0
+    )
+    placement_error_mm: Number = option(
+        1.5, "The SD added to landmarks that registration carried.", "--placement-error MM", ge=0
+    )
+    folds: Whole | None = option(None, "Leave out people in K groups, which is quicker.", "K", ge=2)
+    seed: Whole = option(0, "For the placement errors, the groups and random shapes.", ge=0)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

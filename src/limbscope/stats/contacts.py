@@ -34,7 +34,7 @@ def contacts(force: Signal, *, threshold: float = CONTACT_N) -> list[Event]:
     if LEAST_LOAD * peak < threshold:
         raise InputError(
             f"'{force.name}' reaches only {peak:.3g}, too little for a threshold of {threshold:g}. "
-            "Name the vertical force or, if it is not in newtons, give --force-threshold."
+            "Name the vertical force or, if it is not in newtons, give `force_threshold`."
         )
     load = load * np.sign(load[np.abs(load) >= peak].mean())
     unloaded = load[np.abs(load) < UNLOADED * peak]
@@ -80,5 +80,5 @@ def trigger_edges(trigger: Signal) -> Floats:
         if np.mean(np.abs(level - 0.5) < 0.25) <= MOST_BETWEEN:
             return np.asarray(times_s[1:][np.diff(level > 0.5)])
     raise InputError(
-        f"the trigger '{trigger.name}' has no clear edge. Name another channel, or give --offset."
+        f"the trigger '{trigger.name}' has no clear edge. Name another channel, or give `offset_s`."
     )

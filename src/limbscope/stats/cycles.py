@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import BeforeValidator
 from scipy.interpolate import PchipInterpolator, make_interp_spline
 
 from limbscope.core.arrays import Bools, Floats
-from limbscope.core.errors import InputError
+from limbscope.core.options import ANY_CASE, Number, Options, Switch, Whole, option
 from limbscope.core.signal import Signal
 from limbscope.stats.reliability import Model
 from limbscope.stats.steps import Phase, Step
@@ -35,56 +36,33 @@ MOST_MISSING = 0.3
 FLAT = 1e-9
 
 
-@dataclass(frozen=True, kw_only=True)
-class CycleOptions:
-    """The choices of a cycle analysis. The defaults are the tibia paper's, but for `outliers`.
+_SD_WORDS = BeforeValidator(lambda word: {"sample": True, "population": False}.get(str(word), word))
 
-    Attributes
-    ----------
-    points
-        How many even points, from 0 to 100%, a step is resampled to.
-    keep_ends
-        Keep the first and last steps.
-    phase
-        Analyse the whole step, or only from its start to its middle event (`stance`), or from
-        there to its end (`swing`).
-    relative
-        Which signals are taken from their value at the step's start.
-    outliers, z_limit
-        Whether the z-scores within a step are those of the residuals from a running median or,
-        as in the paper, of the values; and the score from which a sample is left out.
-    max_gap_pct
-        The longest gap, in percent of the step, that is bridged. A longer one loses the step.
-    keep_flagged
-        Use flagged rows instead of counting them as gaps.
-    sample_sd
-        Divide by k - 1 steps in the SD, instead of k.
-    icc_model, icc_single
-        The ICC's form, and whether it is that of one step instead of the mean of all.
-    """
 
-    points: int = 201
-    keep_ends: bool = False
-    phase: Phase = "whole"
-    relative: Relative = "positions"
-    outliers: Outliers = "residuals"
-    z_limit: float = 3.0
-    max_gap_pct: float = 10.0
-    keep_flagged: bool = False
-    sample_sd: bool = True
-    icc_model: Model = "agreement"
-    icc_single: bool = False
+class CycleOptions(Options):
+    """The choices of a cycle analysis. The defaults are those of Donse, but for `outliers`."""
 
-    def __post_init__(self) -> None:
-        choices = {"phase": Phase, "relative": Relative, "outliers": Outliers, "icc_model": Model}
-        for name, words in choices.items():
-            if getattr(self, name) not in get_args(words):
-                raise InputError(f"{name} must be one of: {', '.join(get_args(words))}.")
-        if not (LEAST_SAMPLES <= self.points <= 10_001 and self.z_limit > 0 <= self.max_gap_pct):
-            raise InputError(
-                f"points must be {LEAST_SAMPLES} to 10,001, z_limit above zero, and max_gap_pct "
-                "zero or more."
-            )
+    points: Whole = option(201, "Points from 0 to 100% of a step.", ge=LEAST_SAMPLES, le=10_001)
+    keep_ends: Switch = option(False, "Use the first and last steps.")
+    phase: Annotated[Phase, ANY_CASE] = option(
+        "whole", "The whole step, up to its middle event (stance), or from there on (swing)."
+    )
+    relative: Annotated[Relative, ANY_CASE] = option(
+        "positions", "Which signals are taken from their value at the step's start."
+    )
+    outliers: Annotated[Outliers, ANY_CASE] = option(
+        "residuals", "Score the residuals from a running median or, as Donse does, the values."
+    )
+    z_limit: Number = option(3.0, "The z-score from which a sample is left out.", gt=0)
+    max_gap_pct: Number = option(
+        10.0, "The longest gap to bridge, in percent of a step.", "--max-gap PCT", ge=0
+    )
+    keep_flagged: Switch = option(False, "Use flagged rows, which otherwise are gaps.")
+    sample_sd: Annotated[Switch, _SD_WORDS] = option(
+        True, "Divide by k - 1 steps in the SD, not by k.", "--sd sample|population"
+    )
+    icc_model: Annotated[Model, ANY_CASE] = option("agreement", "The ICC's model.", "--icc")
+    icc_single: Switch = option(False, "The ICC of one step, not of the mean of all.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -10,8 +10,8 @@ import numpy as np
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
+from limbscope.core.numbers import parse_number
 from limbscope.core.recording import RecordingInfo
-from limbscope.io.numbers import parse_number
 from limbscope.io.suffixes import VIDEO_SUFFIXES
 from limbscope.io.text import read_text
 

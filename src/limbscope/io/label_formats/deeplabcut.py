@@ -94,7 +94,12 @@ def read_deeplabcut(path: Path, info: RecordingInfo) -> tuple[list[Label], bool]
 
 
 def write_deeplabcut(
-    path: Path, labels: Sequence[Label], *, video: str, n_frames: int, scorer: str = "limbscope"
+    path: str | Path,
+    labels: Sequence[Label],
+    *,
+    video: str,
+    n_frames: int,
+    scorer: str = "limbscope",
 ) -> None:
     """Write points as DeepLabCut's `CollectedData` CSV, a row for each labelled frame.
 
@@ -104,7 +109,7 @@ def write_deeplabcut(
     points = list(dict.fromkeys(label.point for label in labels))
     seen = {(label.frame, label.point): label for label in labels if label.visible}
     digits = math.ceil(math.log10(max(n_frames, 2)))
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["scorer", "", "", *[guarded(scorer)] * (2 * len(points))])
         writer.writerow(["bodyparts", "", "", *(guarded(point) for point in points for _ in "xy")])

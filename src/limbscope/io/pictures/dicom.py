@@ -82,14 +82,14 @@ def _panels(header: Dataset, width: int, height: int) -> tuple[tuple[Panel, ...]
             return (), [
                 f"The DICOM region {left},{top},{right},{bottom} does not fit the picture of "
                 f"{width} x {height} pixels, which was cropped or resized, so its scale is not "
-                f"used. If it was only cropped, give --mm-per-px {_written(spacing.xy)}."
+                f"used. If it was only cropped, give `mm_per_px` {_written(spacing.xy)}."
             ]
         box = Box(left, top, min(right + 1, width), min(bottom + 1, height))
         panels.append(Panel(box, spacing))
     if not panels and len(sizes := _numbers(header, "PixelSpacing")) == 2:
         return (), [
             "The DICOM file has no ultrasound region. Its Pixel Spacing, which converters often "
-            f"make up, is not used; if the depth marks agree, give --mm-per-px "
+            f"make up, is not used; if the depth marks agree, give `mm_per_px` "
             f"{_written((sizes[1], sizes[0]))}."
         ]
     return tuple(panels), []

@@ -58,7 +58,7 @@ def with_telemed_data(video: Source) -> Source:
         warning = (
             f"{path.name} is for pictures of {stated[0]} x {stated[1]} pixels, so the video was "
             f"cropped or resized and the scale is not used. If it was only cropped, give "
-            f"--mm-per-px {spacing.x_mm:.6g},{spacing.y_mm:.6g}."
+            f"`mm_per_px` {spacing.x_mm:.6g},{spacing.y_mm:.6g}."
         )
         return replace(video, info=replace(info, warnings=(*info.warnings, warning)))
     info = replace(info, spacing=spacing, spacing_source=path.name)

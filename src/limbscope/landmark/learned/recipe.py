@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import get_args
+from typing import Annotated
 
-from limbscope.core.errors import InputError
+from pydantic import Field
+
+from limbscope.core.options import ANY_CASE, Number, Options, Whole, option
 from limbscope.landmark.learned.model import Network
 from limbscope.landmark.learned.paper import CLIP_FRAMES
 
@@ -15,42 +16,19 @@ PAPER_EPOCHS = 100
 VALIDATION_SHARE, LEAST_PEOPLE = 0.15, 4
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """How to train. None is the network's own default.
+Side = Annotated[Whole, Field(ge=16, multiple_of=8)]
 
-    Attributes
-    ----------
-    steps
-        Optimiser steps: 4,000 for `compact`; for `unet3d-lstm`, the paper's 100 epochs.
-    width
-        The channels of the first layer, from which all others follow.
-    size
-        The (width, height) of `unet3d-lstm`'s input, in multiples of 8.
-    batch
-        Pictures (16) or clips (2) in a step.
-    learning_rate
-        0.01 at its peak for `compact`; the paper's 0.00001 for `unet3d-lstm`.
-    """
 
-    network: Network = "compact"
-    steps: int | None = None
-    width: int = 16
-    size: tuple[int, int] = (360, 240)
-    batch: int | None = None
-    learning_rate: float | None = None
-    seed: int = 0
+class Recipe(Options):
+    """How to train. None is the network's own default."""
 
-    def __post_init__(self) -> None:
-        if self.network not in get_args(Network):
-            raise InputError(f"the network cannot be '{self.network}'. Use compact or unet3d-lstm.")
-        for name in ("steps", "width", "batch", "learning_rate"):
-            if (value := getattr(self, name)) is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} must be above zero, not {value}.")
-        if self.seed < 0:
-            raise InputError(f"the seed must be zero or more, not {self.seed}.")
-        if any(side < 16 or side % 8 for side in self.size):
-            raise InputError("the input's width and height must be multiples of 8, from 16 up.")
+    network: Annotated[Network, ANY_CASE] = option("compact", "Our small network, or Donse's.")
+    steps: Whole | None = option(None, "Optimiser steps (4000; Donse's 100 epochs).", gt=0)
+    width: Whole = option(16, "The channels of the first layer.", gt=0, le=64)
+    size: tuple[Side, Side] = option((360, 240), "The input of unet3d-lstm, in pixels.", "W H")
+    batch: Whole | None = option(None, "Pictures (16) or clips (2) in a step.", gt=0)
+    learning_rate: Number | None = option(None, "At its peak (0.01; Donse's 0.00001).", gt=0)
+    seed: Whole = option(0, "The same seed gives the same model.", ge=0)
 
     @property
     def batch_size(self) -> int:

@@ -101,7 +101,7 @@ def train(
         _mix(mean, network, 1 / min(step + 1, max(course.averaged_share * steps, 1)))
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
-            raise InputError("the training diverged. Give a lower --learning-rate.")
+            raise InputError("the training diverged. Give a lower `learning_rate`.")
         if (step + 1) % math.ceil(steps / ROUNDS) == 0 or step + 1 == steps:
             with torch.no_grad():
                 held = [_loss(course, mean, b, device).item() for b in course.validation()]

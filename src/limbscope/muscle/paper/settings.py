@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class DistortionSettings:
-    """Parameters of `--method distortion`; `tracking` shares those of the point tracker."""
+    """Parameters of the distortion method. The tracking method shares its point tracker's."""
 
     # Stage 1. The paper's boxes are 10 and 20 pixels of 0.088 mm.
     superficial_box_mm: float = 0.88

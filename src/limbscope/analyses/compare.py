@@ -1,0 +1,287 @@
+"""Agreement: any result against manual measurements, or another tool's table."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import pandas as pd
+from pydantic import BeforeValidator
+
+from limbscope.analyses.base import Analysis, Context, Facts, as_paths, counted_as, taking
+from limbscope.analyses.result import Result
+from limbscope.core.errors import InputError, naming
+from limbscope.core.options import ANY_CASE, FileOrValue, Options, Switch, option
+from limbscope.core.progress import Progress
+from limbscope.io.tables import require_told_apart, write_table
+from limbscope.io.traces import RESULT_KINDS, SourcedTraces, TableLike, load_traces
+from limbscope.report.section import Picture, Section, Table
+from limbscope.run.batch import Outcome
+from limbscope.run.store import Kind, Provenance, StagedFiles, without_own_results
+from limbscope.stats.comparison import (
+    Join,
+    joined_rows,
+    left_out_in_words,
+    pairs_of,
+    renamed,
+    shared_columns,
+    statistics,
+)
+from limbscope.stats.traces import distance_summary, distances
+
+if TYPE_CHECKING:
+    from limbscope.report.charts import Chart
+
+_ENDINGS = (".csv", "-files.csv", "-pairs.csv", "-error.csv", "-bland-altman.svg", "-error.svg")
+#: The terminal and the figures show this many signals; the CSV files have them all.
+MOST_PLOTTED = 8
+
+
+def _column_pairs(columns: Any) -> Any:
+    if isinstance(columns, Mapping):
+        return columns
+    pairs = (
+        str(entry).partition("=") for entry in ([columns] if isinstance(columns, str) else columns)
+    )
+    return {ours: theirs or ours for ours, _, theirs in pairs}
+
+
+class CompareOptions(Options):
+    """The options of a comparison."""
+
+    reference: FileOrValue = option(..., "Manual measurements, or another tool's table.")
+    columns: Annotated[dict[str, str], BeforeValidator(_column_pairs)] = option(
+        {},
+        "Compare only these; with the reference's name, if it differs.",
+        "--column OURS[=THEIRS]...",
+    )
+    on: Annotated[Join, ANY_CASE] = option(
+        "auto", "What rows are joined on: frames, unless the tables count them differently."
+    )
+    keep_flagged: Switch = option(False, "Compare flagged rows too.")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Comparison(Result):
+    """The result of `compare`. `docs/compare.md` defines every column.
+
+    Attributes
+    ----------
+    table, by_file
+        A row of statistics for each signal, and for each recording and signal.
+    pairs
+        A row for each value of the reference, with the measured one or why there is none.
+    errors
+        Each point's distance from the reference in each paired frame.
+    """
+
+    table: pd.DataFrame
+    by_file: pd.DataFrame
+    pairs: pd.DataFrame
+    errors: pd.DataFrame
+    provenance: Provenance | None
+    notes: tuple[str, ...]
+
+    @property
+    def headline(self) -> str:
+        """How much of the reference was compared."""
+        return (
+            f"{self.table['pairs'].sum()} of {len(self.pairs)} values of the reference compared, "
+            f"in {counted_as(self.by_file['file'].nunique(), 'recording')}."
+        )
+
+    @property
+    def _shown(self) -> pd.DataFrame:
+        return self.table.dropna(subset="rmse").head(MOST_PLOTTED)
+
+    def outcome(self, source: Path) -> Outcome:
+        """Give each signal's error, and doubt a comparison with anything to note."""
+        lines = [
+            f"{row['signal']}: RMSE {row['rmse']:.3g}, bias {row['bias']:+.3g}, {row['pairs']} "
+            "pairs"
+            for row in self._shown.to_dict("records")
+        ]
+        poor = self.table[(self.table["flag"] != "") | (self.table["cov_acceptable"] == "no")]
+        doubts = [
+            *self.notes,
+            *(f"{name} is flagged, or varies widely." for name in poor["signal"]),
+        ]
+        summary = "\n  ".join([self.headline, *lines])
+        return Outcome(source=source, summary=summary, notes=self.notes, doubts=doubts)
+
+    @cached_property
+    def _charts(self) -> list["Chart"]:
+        from limbscope.report.agreement import bland_altman_chart
+        from limbscope.report.charts import error_chart
+
+        errors = [error_chart(self.errors, ["point"])] if len(self.errors) else []
+        return [bland_altman_chart(self._shown, self.pairs[self.pairs["left_out"] == ""]), *errors]
+
+    def charts(self) -> list["Chart"]:
+        """Draw the "bland-altman" plots, and the points' "error"."""
+        return self._charts
+
+    def section(self, title: str) -> Section:
+        """Show the statistics, in all and by recording, and the figures."""
+        from limbscope.report.agreement import statistics_table
+
+        blocks: list[Picture | Table] = [statistics_table(self.table, "In each signal's unit")]
+        blocks += [chart.picture for chart in self._charts]
+        if len(self.errors):
+            blocks.append(Table.of_frame(distance_summary(self.errors), "Euclidean error"))
+        if self.by_file["file"].nunique() > 1:
+            blocks.append(statistics_table(self.by_file, "Each recording alone"))
+        reference = self.provenance.options["reference"] if self.provenance else None
+        if isinstance(reference, Path):
+            title = f"{'Results' if title == reference.stem else title} against {reference.name}"
+        return Section(title=title, summary=self.headline, notes=self.notes, blocks=tuple(blocks))
+
+    def write(self, files: StagedFiles, progress: Progress) -> None:
+        """Write its tables, and the report's figures."""
+        super().write(files, progress)
+        write_table(files("compare-files.csv"), self.by_file)
+        write_table(files("compare-pairs.csv"), self.pairs)
+        if len(self.errors):
+            write_table(files("compare-error.csv"), distance_summary(self.errors))
+        for chart in self._charts if files.place.output.report else ():
+            chart.save(files(f"compare-{chart.name}.svg"))
+
+
+class Compare(Analysis[CompareOptions, Comparison]):
+    """The comparison of some tables, or folders of results, with one reference."""
+
+    kind = Kind("compare", "Agreement", tuple(f"compare{ending}" for ending in _ENDINGS))
+    takes, together = CompareOptions, True
+
+    def __init__(self, source: Any, options: CompareOptions, shared: Collection[Path] = ()) -> None:
+        super().__init__(
+            as_paths(source if isinstance(source, list | tuple) else [source]), options
+        )
+        paths = [file for one in self.source if isinstance(one, Path) for file in _tables_in(one)]
+        self._paths = without_own_results(paths)
+
+    @property
+    def files(self) -> Sequence[Path]:
+        """The tables. The result is named after one that is alone, else after the reference."""
+        alone = len(self.source) == len(self._paths) == 1 and self._paths == self.source
+        named = (
+            []
+            if alone or not isinstance(self.options.reference, Path)
+            else [self.options.reference]
+        )
+        return [*named, *self._paths]
+
+    def solve(self, context: Context) -> Comparison:
+        """Pair each recording's rows with the reference's."""
+        wanted, keep_flagged = self.options.columns, self.options.keep_flagged
+        values = [one for one in self.source if not isinstance(one, Path)]
+        tables = [load_traces(one, "table") for one in (*self._paths, *values)]
+        lone = tables[0] if len(tables) == 1 else None
+        other = load_traces(self.options.reference, "reference", beside=lone)
+        recordings = [own for traces in tables for own in _recordings(traces)]
+        sources = [
+            traces.origin.source for traces in tables if traces.origin and "file" not in traces.rows
+        ]
+        require_told_apart(other.origin.table if other.origin else None, sources)
+        notes: list[str] = []
+        pairs, errors, alone = [], [], []
+        with naming(other.name):
+            if len(recordings) > 1 and "file" not in other.rows:
+                raise InputError(
+                    "it does not say which recording each row is of. Add a file column."
+                )
+            if len(recordings) > 1 and not other.rows["file"].astype(bool).all():
+                raise InputError("its file column has empty cells. Name the recording in each row.")
+            for label, traces in recordings:
+                rows = traces.rows_of(renamed(other, wanted), notes)
+                if rows.empty:
+                    alone.append(label)
+                    continue
+                theirs = replace(other, rows=rows)
+                names = shared_columns(traces, theirs, list(wanted))
+                joined = joined_rows(traces, theirs, self.options.on, keep_flagged, notes).assign(
+                    file=label
+                )
+                pairs += [pairs_of(joined, name, keep_flagged) for name in names]
+                errors.append(distances(joined[(joined["flag"] == "") | keep_flagged]))
+            if not pairs:
+                listed = ", ".join(other.rows["file"].astype(str).unique()[:5])
+                raise InputError(f"it has no rows for {', '.join(alone[:5])}, but for {listed}.")
+            found = pd.concat(pairs, ignore_index=True)
+            if not (found["left_out"] == "").any():
+                raise InputError(
+                    f"none of its rows pairs with a measured value ({left_out_in_words(found)}). "
+                    "Check its points' names and its frames or times. Or see `on` and "
+                    "`keep_flagged`."
+                )
+        if alone:
+            notes.append(f"The reference has no rows for: {', '.join(alone)}.")
+        if words := left_out_in_words(found):
+            notes.append(f"Of {len(found)} values of the reference, left out: {words}.")
+        return Comparison(
+            table=statistics(found, ["signal"]),
+            by_file=statistics(found, ["file", "signal"]),
+            pairs=found.dropna(axis=1, how="all"),
+            errors=pd.concat(
+                [part for part in errors if len(part)] or errors[:1], ignore_index=True
+            ),
+            provenance=self.provenance,
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    @classmethod
+    def methods(cls, trials: Facts) -> Iterator[str]:
+        """Count the trials that have a reference."""
+        count = counted_as(len(trials), "trial")
+        yield f"In {count}, unflagged rows were compared with a reference."
+
+
+@taking(CompareOptions)
+def compare(
+    table: TableLike | Sequence[TableLike], reference: TableLike, **options: Any
+) -> Comparison:
+    """Join results to a reference on file, point or muscle, and frame or time; give agreement.
+
+    Parameters
+    ----------
+    table
+        A path, a DataFrame or a result; a list of them; or a folder of results.
+    reference
+        The same, or a track of After Effects, DeepLabCut or DUSTrack. Several rows for one frame,
+        as of several raters, are averaged.
+    **options
+
+    Returns
+    -------
+    Comparison
+        Where the two share no column or no row, an `InputError` says so instead.
+
+    References
+    ----------
+    Bland and Altman (1986). Lancet 327:307. doi:10.1016/S0140-6736(86)90837-8
+
+    Examples
+    --------
+    >>> manual = pd.DataFrame({"frame": [0, 1, 2], "thickness_mm": [18.0, 20.0, 23.0]})
+    >>> ours = manual.assign(thickness_mm=manual.thickness_mm + 0.5)
+    >>> float(limbscope.compare(ours, manual).table.bias[0])
+    0.5
+    """
+    return Compare(table, CompareOptions(reference=reference, **options)).run()
+
+
+def _tables_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if found := sorted(file for kind in RESULT_KINDS for file in path.glob(f"*{kind}.csv")):
+        return found
+    raise InputError(f"{path}: it holds no muscle or landmark result. Name a table.")
+
+
+def _recordings(traces: SourcedTraces) -> list[tuple[str, SourcedTraces]]:
+    """Split a table by its file column, and name each part."""
+    if "file" in traces.rows and traces.rows["file"].astype(bool).any():
+        parts = traces.rows.groupby("file", sort=False)
+        return [(str(file), replace(traces, rows=rows)) for file, rows in parts]
+    return [(traces.origin.table.name if traces.origin else traces.name, traces)]

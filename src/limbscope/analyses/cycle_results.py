@@ -1,0 +1,250 @@
+"""The result of a cycle analysis, and those of several tables side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from limbscope.analyses.base import spanning
+from limbscope.analyses.result import Result
+from limbscope.core.arrays import Floats
+from limbscope.core.progress import Progress
+from limbscope.core.signal import Signal
+from limbscope.io.results import result_columns
+from limbscope.io.tables import write_table
+from limbscope.report.cycle_tables import SIMILARITY, SPREAD, summary_tables
+from limbscope.report.section import Picture, Section, Table
+from limbscope.run.batch import Outcome
+from limbscope.run.store import Kind, Output, Place, Provenance, StagedFiles
+from limbscope.stats.cycles import CycleOptions
+from limbscope.stats.steps import Step
+from limbscope.stats.traces import distance_summary
+
+if TYPE_CHECKING:
+    from limbscope.analyses.cycles import StepOptions
+    from limbscope.report.charts import Chart
+
+_TABLES = ("cycles", "summary", "steps", "repeatability", "similarity", "error")
+_CHARTS = ("cuts", "curves", "rate", "path", "icc", "error")
+CYCLES = Kind(
+    "cycles", "Step by step", (*(f"{t}.csv" for t in _TABLES), *(f"{c}.svg" for c in _CHARTS))
+)
+ALL_TABLES = Kind("all-tables", "Step by step", ("all-tables.csv", "all-icc.svg", "all-error.svg"))
+#: A page shows this many signals and rows of steps; the CSV files have them all.
+MOST_PLOTTED, MOST_ROWS = 12, 120
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class CycleAnalysis(Result):
+    """The result of `analyse_cycles`. `docs/cycles.md` defines every column.
+
+    Attributes
+    ----------
+    table
+        A row for each signal and percent: the mean step, its SD and its rate of change.
+    summary
+        A row for each signal: repeatability, and similarity to the reference.
+    steps
+        A row for each signal and step, used or not, with that step's own values.
+    errors
+        Each point's distance from the reference in each frame of the steps that were used.
+    curves
+        Each signal's used steps, of shape (points, steps).
+    signals, cuts
+        What was cut, and where; in seconds, or in frames if `clock` is "frame".
+    main_signals
+        The signals worth plotting: a position in anatomical axes, else in mm, else in pixels.
+    middle_pct
+        Where the middle event falls on average; NaN if there is none.
+    warnings
+        What may make the result wrong. `notes` has these first, and then all else worth saying.
+    """
+
+    table: pd.DataFrame
+    summary: pd.DataFrame
+    steps: pd.DataFrame
+    errors: pd.DataFrame
+    curves: Mapping[str, Floats]
+    signals: Mapping[str, Signal]
+    main_signals: tuple[str, ...]
+    cuts: tuple[Step, ...]
+    clock: str
+    middle_pct: float
+    steps_source: str
+    options: StepOptions
+    provenance: Provenance | None
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @cached_property
+    def _main(self) -> pd.DataFrame:
+        return self.summary[self.summary["signal"].isin(self.main_signals)]
+
+    @property
+    def _flag_notes(self) -> list[str]:
+        flagged = self._main[self._main["flag"] != ""].to_dict("records")
+        return [f"{row['signal']} is flagged {row['flag']}." for row in flagged]
+
+    @property
+    def headline(self) -> str:
+        """How many steps were used, and how alike they are."""
+        main = self._main
+        words = f"{self.summary['cycles'].max()} of {len(self.cuts)} steps used"
+        if len(graded := main["icc"].dropna()):
+            words += f"; ICC {spanning(graded, '.2f')}"
+        if "nmcc" in main and (compared := main["nmcc"].count()):
+            words += f"; {(main['nmcc_sufficient'] == 'yes').sum()} of {compared} reach NMCC 0.95"
+        return f"{words}."
+
+    def outcome(self, source: Path) -> Outcome:
+        """Give its warnings and flags as doubts, and how it was cut."""
+        options = self.options
+        facts = {
+            "cycles": dict(CycleOptions.among(options.given)),
+            "steps_from": "force"
+            if options.force
+            else "signal"
+            if options.file is None
+            else "events",
+        }
+        doubts = (*self.warnings, *self._flag_notes)
+        return replace(
+            super().outcome(source), doubts=doubts, facts=facts, passing=(self._main, self.errors)
+        )
+
+    def recorded_settings(self) -> dict[str, Any]:
+        """Give every choice."""
+        return dict(self.options)
+
+    @cached_property
+    def _charts(self) -> list[Chart]:
+        from limbscope.report import cycles as drawn
+        from limbscope.report.charts import error_chart
+
+        means = {str(name): rows for name, rows in self.table.groupby("signal", sort=False)}
+        names = [name for name in self.main_signals if name in means] or list(means)
+        shown = {name: means[name] for name in names[:MOST_PLOTTED]}
+        points = {name.rpartition(".")[0] for name in shown}
+        phase, middle_pct = self.options.phase, self.middle_pct
+        charts = [
+            drawn.cuts_chart(
+                [self.signals[name] for name in shown][:2], self.cuts, self.steps, self.clock
+            ),
+            drawn.curves_chart(shown, self.curves, middle_pct, phase),
+            drawn.rate_chart(shown, middle_pct, phase),
+            drawn.path_chart(
+                {n: means[n] for n in means if n.rpartition(".")[0] in points}, middle_pct
+            ),
+            drawn.icc_chart(self.summary[self.summary["signal"].isin(list(shown))]),
+        ]
+        if len(self.errors):
+            charts.append(error_chart(self.errors, ["point"]))
+        return [chart for chart in charts if chart]
+
+    def charts(self) -> list[Chart]:
+        """Draw the mean "curves", the "cuts", "rate", "path", "icc" and "error"."""
+        return sorted(self._charts, key=lambda chart: chart.name != "curves")
+
+    def section(self, title: str) -> Section:
+        """Show the statistics, the figures and each step's own values."""
+        main, durations = self._main, [one.end - one.start for one in self.cuts if not one.flag]
+        blocks: list[Picture | Table] = [*summary_tables(main), *(c.picture for c in self._charts)]
+        if len(self.errors):
+            errors = distance_summary(self.errors)
+            blocks.append(Table.of_frame(errors, "Euclidean error in the steps used"))
+        steps = self.steps[self.steps["signal"].isin(self.main_signals)]
+        caption = "Each step's own values" + " (the first rows)" * (len(steps) > MOST_ROWS)
+        blocks.append(Table.of_frame(steps.head(MOST_ROWS).dropna(axis=1, how="all"), caption))
+        unit = "s" if self.clock == "time_s" else "frames"
+        from_start = main["signal"][main["from_start"] == 1]
+        return Section(
+            title=title,
+            summary=self.headline,
+            facts=(
+                ("Steps from", self.steps_source),
+                ("Durations", f"{min(durations):.3g} to {max(durations):.3g} {unit}"),
+                ("Part analysed", self.options.phase),
+                ("Taken from the step's start", ", ".join(from_start) or "none"),
+            ),
+            notes=(*self.notes, *self._flag_notes),
+            blocks=tuple(blocks),
+        )
+
+    def write(self, files: StagedFiles, progress: Progress) -> None:
+        """Write its tables, with Donse's Tables 2 to 5 and 8 to 10, and the report's figures."""
+        summary = self.summary
+        spread = [name for name in summary.columns if name.removeprefix("reference_") in SPREAD]
+        tables = {"cycles": self.table, "summary": summary, "steps": self.steps}
+        tables["repeatability"] = summary[["signal", *spread]]
+        if "rmse" in summary:
+            tables["similarity"] = summary[["signal", *SIMILARITY]]
+        if len(self.errors):
+            tables["error"] = distance_summary(self.errors)
+        for name, table in tables.items():
+            write_table(files(f"{name}.csv"), table)
+        for chart in self._charts if files.place.output.report else ():
+            chart.save(files(f"{chart.name}.svg"))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class _SideBySide(Result):
+    """Several tables' summaries, as Donse sets people and tasks side by side."""
+
+    table: pd.DataFrame
+    errors: pd.DataFrame
+    provenance: Provenance | None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        return f"{self.table['table'].nunique()} tables side by side."
+
+    def outcome(self, source: Path) -> Outcome:
+        return Outcome(source=source, summary=self.headline, doubts=self.notes)
+
+    @cached_property
+    def _charts(self) -> list[Chart]:
+        from limbscope.report.charts import error_chart
+        from limbscope.report.cycles import icc_chart
+
+        errors = [error_chart(self.errors, ["table", "point"])] if len(self.errors) else []
+        return [icc_chart(self.table.head(MOST_ROWS)), *errors]
+
+    def section(self, title: str) -> Section:
+        blocks: Any = (*summary_tables(self.table), *(chart.picture for chart in self._charts))
+        return Section(title="All tables", summary=self.headline, notes=self.notes, blocks=blocks)
+
+    def write(self, files: StagedFiles, progress: Progress) -> None:
+        super().write(files, progress)
+        for chart in self._charts:
+            chart.save(files(f"all-{chart.name}.svg"))
+
+
+def side_by_side(outcomes: Sequence[Outcome], output: Output) -> list[Outcome]:
+    """Write `report.all-tables.csv` and its figures. Like the report, each run replaces them."""
+    place = Place(output, "report", ALL_TABLES)
+    done = {one.files[0].name.removesuffix(".cycles.csv"): one for one in outcomes if one.files}
+    if done:
+        place.remove()
+    if len(done) < 2 or not output.report:
+        return []
+    if not place.record() and place.main_file.exists():
+        # Release 0.1.0 kept no record of it, so it is known by its header.
+        ours = result_columns(place.main_file)[0][:2] == ["table", "signal"]
+        place = Place(replace(output, overwrite=output.overwrite or ours), place.stem, place.kind)
+    summary, errors = (
+        pd.concat(
+            {name: one.passing[n] for name, one in done.items()}, names=["table"]
+        ).reset_index(level=0)
+        for n in (0, 1)
+    )
+    tables = [one.files[1] for one in done.values()]
+    made_from = Provenance.of(ALL_TABLES, place.stem, tables, (), options={})
+    doubtful = any(one.failed or one.doubts for one in outcomes)
+    result = _SideBySide(summary, errors, made_from, ("Some tables need a look.",) * doubtful)
+    return [result.store(place)]

@@ -1,0 +1,340 @@
+"""Muscle architecture: fascicle length, pennation and thickness in every frame."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf
+
+from limbscope.analyses.base import Context, Facts, counted_as, taking
+from limbscope.analyses.muscle_tendon import MuscleTendon
+from limbscope.analyses.recording import RecordingAnalysis, RecordingOptions, RecordingResult
+from limbscope.core.arrays import Floats
+from limbscope.core.errors import InputError, naming
+from limbscope.core.labels import Label
+from limbscope.core.options import ANY_CASE, LIMITS, Number, Whole, listed, option
+from limbscope.core.progress import Progress, silent
+from limbscope.io.recordings import RecordingLike
+from limbscope.muscle.corrections import POINTS
+from limbscope.muscle.measure import FOLLOWERS, Columns, Measurement, Measurer, Method
+from limbscope.muscle.paper.settings import DistortionSettings
+from limbscope.muscle.series_elastic import series_elastic_length
+from limbscope.muscle.track import FLAGS
+from limbscope.report.section import Picture, Section, Table
+from limbscope.run.batch import Batch, Outcome
+from limbscope.run.store import Kind, Output
+
+if TYPE_CHECKING:
+    from limbscope.report.charts import Chart
+    from limbscope.report.scan import Painter
+
+POINTS_ADVICE = f"The muscle's points are {', '.join(POINTS)}."
+METHODS = {
+    "auto": "by limbscope's automatic method, in which neural networks choose the aponeuroses, "
+    "the power spectrum between them gives the fascicles' direction, and optical flow links the "
+    "frames of a video",
+    "distortion": "by the distortion-based method (Ramu et al. 2022)",
+    "tracking": "by feature tracking (Ramu et al. 2022)",
+    "detection": "by feature detection (Ramu et al. 2022)",
+}
+
+Muscles = Annotated[
+    tuple[Annotated[Whole, Field(ge=1, le=3)], ...],
+    Field(min_length=1),
+    listed(r"[\s,;+]"),
+    BeforeValidator(lambda numbers: (1, 2) if str(numbers) == "both" else numbers),
+    AfterValidator(lambda numbers: tuple(sorted(set(numbers)))),
+]
+
+
+class MuscleOptions(RecordingOptions):
+    """The options of a muscle measurement."""
+
+    method: Annotated[Method, ANY_CASE] = option(
+        "auto", "Ours, the distortion method of Ramu et al., or one of its two comparators."
+    )
+    muscles: Muscles = option((1,), "Which to measure; 1 is the uppermost.", "--muscle N|both")
+    frames: Annotated[tuple[Whole | None, Whole | None], LIMITS] | None = option(
+        None, "The first and the last frame to measure; either may be left open.", "FIRST:LAST"
+    )
+    times_s: Annotated[tuple[Number | None, Number | None], LIMITS] | None = option(
+        None, "The first and the last time to measure, in seconds.", "--times FIRST:LAST"
+    )
+    muscle_tendon: MuscleTendon | None = option(
+        None, "The muscle-tendon length, for the column series_elastic_length_mm.", "--mtu"
+    )
+    distortion: InstanceOf[DistortionSettings] | None = option(
+        None, "Other parameters than those of Ramu et al.", "-"
+    )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class MuscleResult(RecordingResult):
+    """One recording's muscle architecture. Its `table` has a row a frame and muscle."""
+
+    measurement: Measurement
+
+    @property
+    def headline(self) -> str:
+        """The range of each muscle's measures, and its flags."""
+        columns = self.columns
+        return "; ".join(
+            _ranges({name: cells[columns["muscle"] == n] for name, cells in columns.items()}, n)
+            for n in np.unique(columns["muscle"])
+        )
+
+    summary = headline
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What it was measured with, as its JSON record has it."""
+        options = self.analysis.options
+        own = {"method": options.method, "muscles": list(options.muscles)}
+        own["frames"] = self.columns["frame"][[0, -1]].tolist()
+        own["mm_per_px_source"] = self.info.spacing_source
+        if options.method in FOLLOWERS:
+            own["distortion"] = asdict(options.distortion or DistortionSettings())
+        if options.muscle_tendon:
+            own["muscle_tendon"] = dict(options.muscle_tendon)
+        return own | super().settings
+
+    def outcome(self, source: Path) -> Outcome:
+        """Add its method."""
+        outcome, options = super().outcome(source), self.analysis.options
+        own = {"method": options.method, "series_elastic": bool(options.muscle_tendon)}
+        return replace(outcome, facts={**outcome.facts, **own})
+
+    def painter(self) -> Painter:
+        """Make the function that draws its lines on a frame."""
+        from limbscope.report.muscle import painter
+
+        return painter(self.measurement)
+
+    def _scans(self) -> list[Picture]:
+        from limbscope.report.muscle import telling_frames
+        from limbscope.report.overlay import sample_pictures
+
+        recording, frames = self.analysis.inputs.recording, telling_frames(self.table)
+        return sample_pictures(recording, self.field, self.painter(), frames) if self.field else []
+
+    def charts(self) -> list[Chart]:
+        """Draw a video's "traces", or a still's "scan" with its lines."""
+        from limbscope.report.charts import Chart
+        from limbscope.report.muscle import traces
+
+        if self.table["frame"].nunique() == 1:
+            return [Chart.of_picture("scan", scan) for scan in self._scans()]
+        return [traces(self.table, sorted({label.frame for label in self.analysis.labels}))]
+
+    def section(self, title: str) -> Section:
+        """Show the most telling frames, and the traces or the numbers."""
+        from limbscope.report.muscle import flag_notes, still_table
+        from limbscope.report.scan import scan_facts
+
+        still, flagged = self.table["frame"].nunique() == 1, flag_notes(self.table)
+        last: Picture | Table = still_table(self.table) if still else self.charts()[0].picture
+        return Section(
+            title=title,
+            summary=self.headline,
+            facts=(*scan_facts(self.info, self.field), ("Method", self.analysis.options.method)),
+            notes=(*flagged, *self.notes),
+            blocks=(*self._scans(), last),
+        )
+
+
+class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
+    """The muscle analysis."""
+
+    kind = Kind("muscle", "Muscle architecture", ("muscle.csv", "muscle.mp4"))
+    takes, choices, flags = MuscleOptions, ("method", "muscles"), FLAGS
+
+    @staticmethod
+    def is_own(label: Label) -> bool:
+        """Take the ends of a muscle's lines."""
+        return label.point.lower() in POINTS
+
+    @cached_property
+    def _span(self) -> range:
+        info, frames, times_s = self.info, self.options.frames, self.options.times_s
+        wanted = np.ones(info.n_frames, bool)
+        if times_s and info.times_s is None:
+            raise InputError("its frames' times are unknown. Give `fps`, or choose by `frames`.")
+        for values, limits in ((np.arange(info.n_frames), frames), (info.times_s, times_s)):
+            if limits and values is not None:
+                first, last = limits
+                wanted &= values >= (-np.inf if first is None else first - 1e-9)
+                wanted &= values <= (np.inf if last is None else last + 1e-9)
+        if not wanted.any():
+            lasts = "" if info.times_s is None else f", from 0 to {info.times_s[-1]:.3f} s"
+            raise InputError(
+                "no frame lies in the range asked for. Its frames are 0 to "
+                f"{info.n_frames - 1}{lasts}."
+            )
+        chosen = np.flatnonzero(wanted)
+        return range(int(chosen[0]), int(chosen[-1]) + 1)
+
+    @cached_property
+    def _unit_mm(self) -> Floats | None:
+        if not (stated := self.options.muscle_tendon):
+            return None
+        if stated.file in self.shared:
+            raise InputError("its muscle-tendon length is another recording's too. Give its own.")
+        return stated.lengths_mm(self.info, self._span)
+
+    def check(self) -> None:
+        """Refuse a recording with no scale or upside down, and a range or labels that miss it."""
+        with naming(self.info.name):
+            if self.info.spacing is None:
+                raise InputError(
+                    "it states no pixel size, so lengths cannot be given in millimetres. Give "
+                    "`mm_per_px`: the depth between two marks, over their distance in pixels."
+                )
+            if self.options.upside_down:
+                raise InputError(
+                    "`upside_down` is set, and a muscle is measured only with the skin at the top. "
+                    "Export it the other way up."
+                )
+            if self.options.labels is not None and self.inputs.labels and not self.labels:
+                named = ", ".join(sorted({label.point for label in self.inputs.labels}))
+                raise InputError(f"its labels name only {named}. {POINTS_ADVICE}")
+            _ = self._span, self._unit_mm
+
+    def solve(self, context: Context) -> MuscleResult:
+        """Pass over the frames, unless that is done, and join the evidence with the labels."""
+        inputs, options, notes = self.inputs, self.options, list(self.inputs.notes)
+        if others := sorted({label.point for label in inputs.labels if not self.is_own(label)}):
+            notes.append(f"The labels of {', '.join(others)} were not used. {POINTS_ADVICE}")
+        if unused := sorted({x.muscle for x in self.labels if x.muscle > options.muscles[-1]}):
+            notes.append(f"The labels of muscle {unused[0]} were not used: see `muscles`.")
+        how: dict[str, Any] = {"method": options.method, "settings": options.distortion}
+        how |= {"span": self._span, "region": inputs.region}
+        with naming(self.info.name):
+            measurer = context.kept(
+                "pass", (self.scan, how), lambda _: Measurer(inputs.recording, **how)
+            )
+            found = measurer.measure(self.labels, options.muscles, context.progress)
+        if self._unit_mm is not None:
+            notes += series_elastic_length(found.columns, self._unit_mm, options.muscles[0])
+        return MuscleResult(
+            analysis=self,
+            provenance=self.provenance,
+            columns=found.columns,
+            field=found.field,
+            notes=tuple(notes),
+            measurement=found,
+        )
+
+    @classmethod
+    def methods(cls, trials: Facts) -> Iterator[str]:
+        """Name each method, and the corrections."""
+        for method, count in Counter(facts["method"] for facts in trials).items():
+            yield (
+                "Fascicle length, pennation and muscle thickness were measured in "
+                f"{counted_as(count, 'recording')} {METHODS[method]}."
+            )
+        yield (
+            "Fascicles were taken to be straight, and were extended beyond the picture where "
+            "needed; pennation is to the deep aponeurosis."
+        )
+        if corrected := sum(bool(facts["labelled_frames"]) for facts in trials):
+            yield f"Labels were given for {corrected} of these."
+        if elastic := sum(facts["series_elastic"] for facts in trials):
+            yield (
+                f"In {elastic}, series elastic length was taken as the muscle-tendon length less "
+                "the fascicle's length times the cosine of its pennation."
+            )
+
+
+@taking(MuscleOptions)
+def measure_muscle(
+    recording: RecordingLike, labels: Any = None, *, progress: Progress = silent, **options: Any
+) -> MuscleResult:
+    """Measure a muscle's architecture in a still or a video. Nothing is written.
+
+    Parameters
+    ----------
+    recording
+        A path, an array or a list of frames, or a `Recording`.
+    labels
+        Corrections: a file, a DataFrame, or `Label`s or their tuples. By default
+        `STEM.labels.csv` beside the recording.
+    progress
+        Called with (stage, done, total).
+    **options
+
+    Returns
+    -------
+    MuscleResult
+        A frame that cannot be measured is no error: its row is empty and flagged.
+
+    References
+    ----------
+    Ramu et al. (2022). Sensors 22:6498. doi:10.3390/s22176498
+
+    Examples
+    --------
+    >>> from limbscope.phantoms.muscle import MusclePhantom
+    >>> phantom = MusclePhantom()
+    >>> frames = list(phantom.frames([50.0]))
+    >>> result = limbscope.measure_muscle(frames, mm_per_px=phantom.scanner.mm_per_px)
+    >>> round(result.table.fascicle_length_mm[0] / 5) * 5
+    50
+    """
+    return Muscle(recording, MuscleOptions(labels=labels, **options)).run(progress)
+
+
+def measure_muscle_files(
+    recordings: Sequence[str | os.PathLike[str]],
+    output: Output | str | os.PathLike[str],
+    *,
+    progress: Progress = silent,
+    **options: Any,
+) -> Batch:
+    """Measure each recording, and write the results as `limbscope muscle` does.
+
+    Parameters
+    ----------
+    recordings, output
+        Their paths; and the folder for the results, or an `Output`.
+    progress, options
+        As for `measure_muscle`.
+
+    Returns
+    -------
+    Batch
+        An outcome for each recording. One that fails does not stop the others.
+
+    Examples
+    --------
+    >>> limbscope.measure_muscle_files(["missing.mp4"], "results").outcomes[0].failed
+    True
+    """
+    output = output if isinstance(output, Output) else Output(Path(output))
+    return Muscle.run_files(list(map(Path, recordings)), MuscleOptions(**options), output, progress)
+
+
+def _ranges(columns: Columns, muscle: int) -> str:
+    flags = columns["flag"]
+    sound = (flags == "") if (flags == "").any() else np.isfinite(columns["fascicle_length_mm"])
+
+    def spread(name: str) -> str:
+        values = columns[name][sound]
+        return " to ".join(dict.fromkeys(f"{value:.1f}" for value in (values.min(), values.max())))
+
+    text = "not measured"
+    if sound.any():
+        text = (
+            f"fascicle {spread('fascicle_length_mm')} mm, pennation {spread('pennation_deg')}°, "
+            f"thickness {spread('thickness_mm')} mm"
+        )
+    if codes := dict.fromkeys(code for cell in flags if cell for code in cell.split("+")):
+        share = f" in {np.count_nonzero(flags != '')} of {len(flags)} frames" * (len(flags) > 1)
+        text += f" (flagged {', '.join(codes)}{share})"
+    return text if muscle == 1 else f"muscle {muscle}: {text}"

@@ -1,0 +1,213 @@
+"""What the analyses of one recording share: its options, its inputs and the facts of its table."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+import numpy as np
+
+from limbscope.analyses.base import Analysis, files_among
+from limbscope.analyses.result import Result
+from limbscope.core.errors import naming
+from limbscope.core.labels import Label
+from limbscope.core.options import FileOrValue, Notation, Scan, Switch, option
+from limbscope.core.progress import Progress
+from limbscope.core.recording import RecordingInfo
+from limbscope.imaging.field import ScanField
+from limbscope.io.file_names import stem_of
+from limbscope.io.recording_inputs import gather
+from limbscope.io.records import file_state
+from limbscope.io.settings import checked
+from limbscope.io.tables import require_told_apart, write_table
+from limbscope.run.batch import Outcome
+from limbscope.run.store import Provenance, StagedFiles
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from limbscope.report.scan import Painter
+
+
+class RecordingOptions(Scan):
+    """What both `muscle` and `landmark track` take."""
+
+    labels: FileOrValue = option(
+        None, "Clicked points; by default STEM.labels.csv beside the recording.", "FILE"
+    )
+    overlay: Switch = option(False, "Also write a video with the result drawn on it.")
+
+
+Stated = TypeVar("Stated", bound=RecordingOptions)
+Made = TypeVar("Made", bound="RecordingResult")
+
+
+class RecordingAnalysis(Analysis[Stated, Made]):
+    """Its `options` are those that were `given`, filled in from the recording's settings.
+
+    `choices` are its own options that the settings file may hold, and that the page offers.
+    `extras` are those that only ask for a further file.
+    """
+
+    choices: ClassVar[tuple[str, ...]]
+    extras: ClassVar[tuple[str, ...]] = ("overlay",)
+    flags: ClassVar[dict[str, str]]
+
+    def __init__(self, source: Any, options: Stated, shared: Collection[Path] = ()) -> None:
+        self.given, labels = options.given, options.labels
+        is_shared = isinstance(labels, Path) and labels in shared
+        self.inputs = inputs = gather(source, options, labels, shared=is_shared)
+        with naming(inputs.settings_file):
+            saved = getattr(inputs.settings, self.kind.name)
+            saved = checked(self.takes, saved, Notation(), self.choices)
+        super().__init__(source, options.among(inputs.settings.given | saved | self.given), shared)
+        self.info = inputs.recording.info
+        self.labels = tuple(filter(self.is_own, inputs.labels))
+
+    @staticmethod
+    @abstractmethod
+    def is_own(label: Label) -> bool:
+        """Tell whether a label is this analysis's: a recording's one file holds those of both."""
+
+    @property
+    def files(self) -> Sequence[Path]:
+        """The recording."""
+        return self.info.files
+
+    @property
+    def stem(self) -> str:
+        """The recording's stem."""
+        return stem_of(self.files[0]) if self.files else "array"
+
+    @property
+    def scan(self) -> object:
+        """All that a pass over its frames depends on."""
+        return self._calibration, list(map(file_state, self.files))
+
+    @cached_property
+    def _calibration(self) -> object:
+        spacing, times_s = self.info.spacing, self.info.times_s
+        clock = None if times_s is None else hashlib.sha256(times_s.tobytes()).hexdigest()
+        return spacing and spacing.xy, clock, self.inputs.region
+
+    @cached_property
+    def values(self) -> list[Any]:
+        """What its result depends on, beside files: scale, times, options and its own labels."""
+        resolved = ("labels", "mm_per_px", "fps", *self.extras)
+        options = {name: value for name, value in self.options if name not in resolved}
+        return [self._calibration, options, sorted(map(repr, self.labels)), self.info.warnings]
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """Its labels and settings count by what they say of this recording, not by their files."""
+        return Provenance.of(
+            self.kind,
+            self.stem,
+            [*self.files, *files_among(self.values)],
+            self.values,
+            options=self.given,
+            read=self.inputs.side_files,
+            extras=[name for name in self.extras if getattr(self.options, name)],
+        )
+
+    @classmethod
+    def inputs_of(cls, sources: Sequence[Path], options: Stated) -> list[Path]:
+        """Refuse labels that do not tell two of the recordings apart."""
+        require_told_apart(options.labels, sources)
+        return super().inputs_of(sources, options)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class RecordingResult(Result, ABC):
+    """A row for each frame of a recording, and each muscle or point."""
+
+    analysis: RecordingAnalysis[Any, Any]
+    provenance: Provenance | None
+    columns: dict[str, Any]
+    field: ScanField | None
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The measurements, with the columns of the CSV file."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns)
+
+    @property
+    def info(self) -> RecordingInfo:
+        """The recording's size, scale and times."""
+        return self.analysis.info
+
+    @property
+    def side(self) -> str | None:
+        """Which leg it is, where that was stated."""
+        return self.analysis.options.side  # type: ignore[no-any-return]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What it was made with, as its JSON record has it."""
+        info, region = self.info, self.analysis.inputs.region
+        return {
+            "mm_per_px": info.spacing and info.spacing.xy,
+            "times_source": info.times_source,
+            "side": self.side,
+            "region": region and asdict(region),
+            "field": self.field and asdict(self.field.box),
+        }
+
+    def recorded_settings(self) -> dict[str, Any]:
+        """Give its `settings`."""
+        return self.settings
+
+    @abstractmethod
+    def painter(self) -> Painter:
+        """Make the function that draws it on a frame."""
+
+    def outcome(self, source: Path) -> Outcome:
+        """Count its flags, and give its scale and field."""
+        flags, frames, spacing = self.columns["flag"], self.columns["frame"], self.info.spacing
+        flagged_pct = round(100 * np.count_nonzero(flags != "") / len(flags), 1)
+        codes = Counter(code for flag in flags if flag for code in flag.split("+"))
+        doubts = [f"{flagged_pct:g}% of its rows are flagged: {', '.join(codes)}."] * bool(codes)
+        facts = {
+            "frames": len(np.unique(frames)),
+            "flagged_frames": len(np.unique(frames[flags != ""])),
+            "flagged_pct": flagged_pct,
+            "mm_per_px": spacing and spacing.x_mm,
+            "field_width_mm": spacing
+            and self.field
+            and round(self.field.box.width * spacing.x_mm, 1),
+            "region": (region := self.analysis.inputs.region) and str(region),
+            "labelled_frames": len({label.frame for label in self.analysis.labels}),
+        }
+        doubts = [*self.info.warnings, *doubts]
+        return Outcome(
+            source=source, summary=self.headline, notes=self.notes, doubts=doubts, facts=facts
+        )
+
+    def write_main(self, path: Path) -> None:
+        """Write its table."""
+        write_table(path, self.columns)
+
+    def write(self, files: StagedFiles, progress: Progress) -> None:
+        """Write its table, and the overlay if that was asked for."""
+        super().write(files, progress)
+        if self.provenance and "overlay" in self.provenance.extras and self.field:
+            self.write_overlay(files(f"{self.analysis.kind.name}.mp4"), progress)
+
+    def write_overlay(self, path: Path, progress: Progress) -> None:
+        """Write the scan as a video, with the result drawn on it."""
+        from limbscope.report.overlay import write_overlay
+
+        assert self.field is not None
+        span = range(self.columns["frame"][0], self.columns["frame"][-1] + 1)
+        write_overlay(
+            path, self.analysis.inputs.recording, self.field, self.painter(), progress, span
+        )

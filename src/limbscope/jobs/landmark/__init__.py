@@ -1,1 +1,0 @@
-"""`limbscope landmark`: track, train and validate."""

@@ -1,1 +1,0 @@
-"""`limbscope shape`: build, fit and validate."""

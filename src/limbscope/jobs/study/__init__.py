@@ -1,1 +1,0 @@
-"""`limbscope run` and `limbscope draft`."""

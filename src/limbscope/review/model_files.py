@@ -1,0 +1,95 @@
+"""A shape model on the page: the landmarks that are placed on it, and a fit with its target."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from limbscope.analyses.fitted_bone import FittedBone
+from limbscope.analyses.shape_build import BoneModel, load_shape_model
+from limbscope.analyses.shape_fit import BoneFitOptions, ShapeFit
+from limbscope.core.arrays import Floats
+from limbscope.core.errors import InputError, naming
+from limbscope.core.mesh import Mesh, Side
+from limbscope.io.bones import is_bone_file, read_bone
+from limbscope.io.edits import edited_points
+from limbscope.io.history import History
+from limbscope.io.points import LANDMARK_COLUMNS, table_points
+from limbscope.io.records import file_state
+from limbscope.io.tables import read_table
+from limbscope.review.catalogue import ModelEntry, require_inside
+from limbscope.review.downloads import zipped
+from limbscope.run.store import Output
+from limbscope.shape.distances import Locator
+
+#: A browser turns this many triangles smoothly. A denser target is shown by some of its vertices.
+MOST_SHOWN_FACES, MOST_SHOWN_POINTS = 200_000, 20_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShownFit:
+    """A fit, with its target as a surface, a cloud or named points.
+
+    `error_mm` is each vertex's distance from the target, where that is a whole surface.
+    """
+
+    source: Path
+    bone: FittedBone
+    target: Mesh | None
+    error_mm: Floats | None
+
+
+class ModelFiles:
+    """A model and its file of placed landmarks. The model's own file is never changed."""
+
+    def __init__(self, entry: ModelEntry, root: Path) -> None:
+        self.entry, self.history, self._root = entry, History(), root
+        self.plain = load_shape_model(entry.path)
+        self._read()
+
+    def current(self) -> tuple[BoneModel, tuple[str, ...]]:
+        """Give the model with the placed landmarks, and their names."""
+        if file_state(self.entry.points) != self._states:
+            self._read()
+        return self._model, self._placed
+
+    def place(self, name: str, vertex: int | None) -> None:
+        """Put a landmark on a vertex, and so on every bone of the model; None deletes it."""
+        vertices = self.current()[0].statistics.mean.vertices
+        if vertex is not None and not 0 <= vertex < len(vertices):
+            raise InputError(f"the model has no vertex {vertex}. Click on the bone.")
+        at = None if vertex is None else vertices[vertex].round(4).tolist()
+        path = self.entry.points
+        self.history.save(path, edited_points(path, name, at), self._read, name)
+
+    def step(self, *, back: bool) -> None:
+        """Undo or redo a placing."""
+        self.history.step(self._read, back=back)
+
+    def fit(self, source: Path, side: Side | None, *, refine: bool) -> ShownFit:
+        """Fit as `limbscope shape fit` does."""
+        bone = self.current()[0].fit(source, side=side, refine=refine)
+        target, error_mm = read_bone(source) if is_bone_file(source) else None, None
+        if target is not None and bone.fitted.kind == "surface":
+            error_mm = Locator(target).distances(bone.vertices)
+        if target is not None and not 0 < len(target.faces) <= MOST_SHOWN_FACES:
+            chosen = np.random.default_rng(0).permutation(len(target.vertices))[:MOST_SHOWN_POINTS]
+            target = Mesh.of_points(target.vertices[chosen])
+        return ShownFit(source=source, bone=bone, target=target, error_mm=error_mm)
+
+    def export(self, source: Path, side: Side | None, folder: Path, *, refine: bool) -> Path:
+        """Write all the files of `limbscope shape fit` in `folder`, as one archive."""
+        points = self.entry.points if self.current()[1] else None
+        options = BoneFitOptions(model=self.entry.path, side=side, refine=refine, points=points)
+        output = Output(folder / "fit", jobs=1)
+        if (outcome := ShapeFit.run_files([source], options, output).outcomes[0]).failed:
+            raise InputError(outcome.summary)
+        return zipped(output.folder, folder / f"{source.stem}.fit.zip")
+
+    def _read(self) -> None:
+        path, states = self.entry.points, file_state(self.entry.points)
+        require_inside(path, self._root)
+        points = table_points(read_table(path, LANDMARK_COLUMNS)).by_name() if path.exists() else {}
+        with naming(path):
+            self._model = self.plain.with_points(points) if points else self.plain
+        self._states, self._placed = states, tuple(points)

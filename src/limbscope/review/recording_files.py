@@ -1,0 +1,203 @@
+"""A recording's labels, events and settings, as they are on disk, and each edit of them.
+
+Every edit starts from the files, so none undoes that of another tab or another program.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from limbscope.analyses.landmark import Landmark
+from limbscope.analyses.muscle import Muscle
+from limbscope.analyses.recording import RecordingAnalysis
+from limbscope.core.errors import InputError, naming
+from limbscope.core.labels import Label, check_labels
+from limbscope.core.recording import RecordingInfo
+from limbscope.io import edits
+from limbscope.io.history import History
+from limbscope.io.pictures.source import Source
+from limbscope.io.recordings import SQUARE_TOLERANCE, open_recording
+from limbscope.io.records import file_state
+from limbscope.review.catalogue import RecordingEntry, require_inside
+from limbscope.stats.steps import Kind
+
+Job = Literal["muscle", "landmark"]
+Opened = RecordingAnalysis[Any, Any]
+ANALYSES: dict[Job, type[Opened]] = {"muscle": Muscle, "landmark": Landmark}
+Point = tuple[float, float]
+
+#: Over a shorter span, a click that is one pixel off changes every length by more than 5%.
+SHORTEST_SCALE_PX = 20
+#: With these options of `cycles`, events are not on the recording's own clock.
+ALIGNING = frozenset({"force", "force_threshold", "trigger", "offset_s"})
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """One reading of the files.
+
+    Attributes
+    ----------
+    analyses
+        Each job, as the command line would open it now.
+    job, cycles
+        A study's job for it, and its options of `cycles`.
+    events_problem
+        Why the events could not be read.
+    """
+
+    revision: int
+    analyses: Mapping[Job, Opened]
+    job: str | None
+    cycles: Mapping[str, Any]
+    marks: tuple[edits.Mark, ...]
+    events_problem: str
+
+    @property
+    def info(self) -> RecordingInfo:
+        """The recording, with the scale and times that won."""
+        return self.analyses["landmark"].info
+
+    @property
+    def side(self) -> str | None:
+        """Which leg it is."""
+        return self.analyses["landmark"].options.side  # type: ignore[no-any-return]
+
+
+class RecordingFiles:
+    """Opens a recording once, and keeps up with the files that go with it. Not for two threads."""
+
+    def __init__(self, entry: RecordingEntry, root: Path) -> None:
+        self.entry, self.history = entry, History()
+        self._root, self._revision, self._opened = root, 0, file_state(entry.path)
+        self.recording = open_recording(entry.path)
+        # A saved result's choices hold until others are made here. A study states its own.
+        self._adopted: dict[Job, dict[str, Any]] = {}
+        for job, analysis in () if entry.trial() else ANALYSES.items():
+            if (
+                record := entry.place(analysis.kind).record()
+            ) and record.source == entry.path.resolve():
+                stated = record.settings if record.format == 1 else record.options
+                self._adopted[job] = {k: stated[k] for k in analysis.choices if k in stated}
+        self._read()
+
+    def _states_now(self) -> list[tuple[int, ...]]:
+        entry = self.entry
+        return list(map(file_state, (self.labels, self.events, self.settings, *entry.watched)))
+
+    def current(self) -> Annotations:
+        """Give what the files hold now."""
+        if self.entry.path.is_file() and file_state(self.entry.path)[:2] != self._opened[:2]:
+            raise InputError(f"{self.entry.name} has been replaced. Start limbscope review again.")
+        if self._states_now() != self._states:
+            self._read()
+        return self._annotations
+
+    @property
+    def pixel_aspect(self) -> float:
+        """A pixel's width over its height."""
+        if spacing := self._annotations.info.spacing:
+            return spacing.x_mm / spacing.y_mm
+        return self.recording.pixel_aspect if isinstance(self.recording, Source) else 1.0
+
+    def edit_labels(self, put: Sequence[Label], drop: Sequence[edits.LabelKey]) -> None:
+        """Add or move some labels and delete others, as one step."""
+        info = self.current().info
+        put = [replace(one, x_px=round(one.x_px, 2), y_px=round(one.y_px, 2)) for one in put]
+        check_labels(put, info)
+        contents = edits.edited_labels(self.labels, info, put, drop)
+        for frame, point in [(one.frame, one.point) for one in put][:1] or [k[:2] for k in drop][
+            :1
+        ]:
+            self.history.save(self.labels, contents, self._read, point, frame)
+
+    def edit_event(self, kind: Kind, frame: int, *, present: bool) -> None:
+        """Mark a step's start, middle or end on a frame, or take the mark away."""
+        now, path = self.current(), self.events
+        info = now.info
+        if now.events_problem:
+            raise InputError(now.events_problem)
+        if present and not 0 <= frame < info.n_frames:
+            raise InputError(f"frame {frame} is outside the recording. Choose another.")
+        with naming(path):
+            side = now.side
+            contents = edits.edited_events(path, info, side, kind, frame, present=present)
+        self.history.save(path, contents, self._read, f"the step's {kind}", frame)
+
+    def edit_settings(self, changes: Mapping[str, object]) -> None:
+        """Set keys of the settings file; None deletes one."""
+        named = [
+            name
+            for key, new in changes.items()
+            for name in (new if isinstance(new, dict) else [key])
+        ]
+
+        def accept() -> None:
+            self._read()
+            for name in (name for name in named if name in self._overruling):
+                raise InputError(
+                    f"`{name}` is set by the study, or was when review was started, and that wins "
+                    "over the recording's own settings. Change it there."
+                )
+
+        self.current()
+        contents = edits.edited_settings(self.settings, changes)
+        self.history.save(self.settings, contents, accept, ", ".join(named))
+
+    def choose(self, job: Job, choices: Mapping[str, Any]) -> None:
+        """Save a job's choices in the settings file, where every later run finds them."""
+        adopted = self._adopted.pop(job, {})
+        self.edit_settings({job: adopted | dict(choices)})
+        self._read()
+
+    def set_scale(self, first: Point, second: Point, length_mm: float) -> None:
+        """Set the pixel size from two points `length_mm` apart. Pixels keep their shape."""
+        self.current()
+        aspect = self.pixel_aspect
+        heights = math.hypot((second[0] - first[0]) * aspect, second[1] - first[1])
+        if not heights >= SHORTEST_SCALE_PX:
+            raise InputError(
+                f"the two clicks are under {SHORTEST_SCALE_PX} pixels apart, too near for a "
+                "scale. Click two depth marks that are far apart."
+            )
+        x_mm, y_mm = (float(f"{length_mm / heights * wide:.6g}") for wide in (aspect, 1))
+        stated = self.recording.pixel_aspect if isinstance(self.recording, Source) else 1.0
+        square = x_mm == y_mm and abs(stated - 1) <= SQUARE_TOLERANCE
+        self.edit_settings({"mm_per_px": y_mm if square else [x_mm, y_mm]})
+
+    def step(self, *, back: bool) -> int | None:
+        """Undo or redo an edit, and give its frame if it has one."""
+        change = self.history.step(self._read, back=back)
+        return change.frame if change else None
+
+    def _read(self) -> None:
+        entry, trial, analyses = self.entry, self.entry.trial(), {}
+        self.labels, self.events, self.settings = entry.side_files()
+        states, self._overruling = self._states_now(), set[str]()
+        for path in (self.labels, self.events, self.settings):
+            require_inside(path, self._root)
+        for job, analysis in ANALYSES.items():
+            given = trial.options(job) if trial else dict(entry.given)
+            self._overruling |= given.keys()
+            given = {name: value for name, value in given.items() if name not in analysis.extras}
+            if "labels" in given and not self.labels.exists():
+                given["labels"] = ()  # The first click makes the file.
+            options = analysis.takes(**self._adopted.get(job, {}) | given)
+            analyses[job] = analysis(self.recording, options, entry.shared)
+        cycles = trial.section("cycles") if trial else {}
+        now = Annotations(
+            self._revision + 1, analyses, trial.job if trial else None, cycles, (), ""
+        )
+        if cycles.keys() & ALIGNING or self.events.suffix.lower() == ".c3d":
+            problem = "The study takes this trial's steps from another instrument: see its report."
+            now = replace(now, events_problem=problem)
+        elif self.events.exists():
+            try:
+                with naming(self.events):
+                    own = edits.read_own_events(self.events, now.info)
+                    now = replace(now, marks=tuple(edits.marks_of(own, now.info, now.side)))
+            except InputError as error:
+                now = replace(now, events_problem=str(error))
+        self._revision, self._states, self._annotations = now.revision, states, now

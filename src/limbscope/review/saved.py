@@ -1,0 +1,84 @@
+"""Results that are in the store already, from the command line or an earlier visit."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from limbscope.core.errors import InputError
+from limbscope.core.options import Notation
+from limbscope.io.records import Record, located, trust_unchanged
+from limbscope.io.tables import read_table
+from limbscope.muscle.measure import Columns
+from limbscope.review.catalogue import RecordingEntry
+from limbscope.review.recording_files import Annotations, Job
+
+TEXT_COLUMNS = ("point", "source", "flag")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A recording's result on disk.
+
+    Attributes
+    ----------
+    current
+        Whether it is that of the labels and settings, with the options that it was given.
+    unlike
+        Those of its options that the page would not use. The page replaces it only when told to.
+    """
+
+    record: Record
+    current: bool
+    unlike: tuple[str, ...]
+
+    def columns(self) -> Columns:
+        """Read the table."""
+        table = read_table(self.record.files[0], ["frame", "time_s", "flag"])
+        return {
+            name: np.array(table.text(name), object)
+            if name in TEXT_COLUMNS
+            else table.numbers(name)
+            for name in table.header
+        }
+
+
+def find_saved(entry: RecordingEntry, job: Job, now: Annotations) -> Saved | None:
+    """Ask the store about this recording's result."""
+    ours = now.analyses[job]
+    place = entry.place(ours.kind)
+    if not ((record := place.record()) and record.complete and place.main_file.is_file()):
+        return None
+    trust_unchanged(record)
+    if (standing := place.standing(ours.provenance)) == "foreign":
+        return None
+    if standing == "current" or now.job:
+        return Saved(record, standing == "current", ())
+    if record.format == 1:
+        return Saved(record, False, ("release",))  # Its record does not say what it was given.
+    stated = {k: v for k, v in record.options.items() if k not in (*ours.choices, *ours.extras)}
+    names = tuple(name for name in stated if name not in ours.given)
+    with suppress(InputError, OSError):
+        own = {name: _option(record, ours.takes, name) for name in names}
+        theirs = type(ours)(ours.source, ours.takes(**own | ours.given)).provenance
+        if theirs.fingerprint == ours.provenance.fingerprint:
+            return Saved(record, False, ())
+        unlike = tuple(name for name in names if own[name] != getattr(ours.options, name))
+        return Saved(record, place.standing(theirs) == "current", unlike)
+    return Saved(record, False, names)
+
+
+def _option(record: Record, model: Any, name: str) -> Any:
+    locate, value = partial(located, folder=record.path.parent.resolve()), record.options[name]
+    if isinstance(value, dict) and "file" in value:
+        value = value | {"file": Path(locate(value["file"]))}
+    return model.value(name, value, Notation(locate))
+
+
+def flagged_share(columns: Columns) -> float:
+    """Give the share of the frames on which any row is flagged."""
+    frames = columns["frame"]
+    return len(np.unique(frames[columns["flag"] != ""])) / max(len(np.unique(frames)), 1)

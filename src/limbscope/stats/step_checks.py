@@ -1,0 +1,75 @@
+"""What is said of the steps that cannot be used."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from limbscope.core.errors import InputError
+from limbscope.stats.cycle_summary import LEAST_STEPS
+from limbscope.stats.cycles import StepCurve, is_flat
+from limbscope.stats.steps import Step, odd_durations
+
+REASONS = {
+    "outside": "outside the recording",
+    "first_or_last": "first or last",
+    "no_end": "with no end event",
+    "two_middles": "with two middle events",
+    "odd_duration": "far longer or shorter than the rest",
+    "no_middle": "with no middle or foot_off event",
+    "gap": "with long gaps or flagged stretches",
+    "few_samples": "with under five samples",
+}
+
+
+def _listed(flags: Sequence[str]) -> str:
+    counts = Counter(filter(None, flags))
+    return ", ".join(f"{count} {REASONS[flag]}" for flag, count in counts.items())
+
+
+def require_steps(
+    steps: Sequence[Step],
+    cut: Mapping[str, Sequence[StepCurve]],
+    span: tuple[float, float],
+    clock: str,
+) -> None:
+    """Refuse a table in which no signal has enough usable steps, and say why."""
+    best = max(cut.values(), key=lambda curves: sum(not curve.flag for curve in curves))
+    if (usable := sum(not curve.flag for curve in best)) >= LEAST_STEPS:
+        return
+    flags = [step.flag for step in steps] + [curve.flag for curve in best]
+    remedies = {
+        "outside": f"The table's {clock} runs from {span[0]:g} to {span[1]:g}: check the events' "
+        "unit and offset.",
+        "gap": "Correct the flagged stretches. Or see `max_gap_pct` and `keep_flagged`.",
+        "no_middle": "Add middle or foot_off events, or analyse the whole step.",
+        "first_or_last": "Record more steps. Or use those too, with `keep_ends`.",
+    }
+    remedy = next((remedies[flag] for flag in remedies if flag in flags), "Mark more steps.")
+    left_out = f" (left out: {_listed(flags)})" if any(flags) else ""
+    raise InputError(
+        f"too few steps: {usable} of {len(steps)} can be used{left_out}, and {LEAST_STEPS} are "
+        f"needed. {remedy}"
+    )
+
+
+def say_what_is_left_out(
+    steps: Sequence[Step],
+    cut: Mapping[str, Sequence[StepCurve]],
+    notes: list[str],
+    warnings: list[str],
+) -> None:
+    """Add a note or a warning for each reason why steps are left out, or are doubtful."""
+    if flags := [step.flag for step in steps if step.flag]:
+        usual = set(flags) == {"first_or_last"}
+        (notes if usual else warnings).append(f"Steps left out: {_listed(flags)}.")
+    odd = [n + 1 for n, odd in enumerate(odd_durations(steps)) if odd and not steps[n].flag]
+    if odd:
+        numbers = ", ".join(map(str, odd))
+        warnings.append(f"Far longer or shorter than the rest, but used: step {numbers}.")
+    lost: dict[str, list[str]] = {}
+    for name, curves in cut.items():
+        lost.setdefault(_listed([curve.flag for curve in curves]), []).append(name)
+    warnings += [f"Steps left out of {', '.join(lost[why])}: {why}." for why in lost if why]
+    for name, curves in cut.items():
+        usable = [curve.curve for curve in curves if curve.curve is not None]
+        if usable and all(map(is_flat, usable)):
+            warnings.append(f"{name} is flat, so it has no ICC, NMCC or delay.")
