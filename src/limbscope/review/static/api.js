@@ -19,9 +19,14 @@ function unpack(key, value) {
 
 /** With no server, no edit could be saved, so none may be made. */
 function sayEnded() {
-  const lost = saving.waiting.length ? "The last edit may not have been saved; all before it were." : "Every edit was saved.";
+  const lost = saving.waiting.length
+    ? "The last edit may not have been saved; all before it were."
+    : "Every edit was saved.";
   const text = `${lost} To go on, run limbscope review again and open the address that it prints.`;
-  ended ??= dialog("The server has ended", h("p", null, text), { closable: false, onclose: () => (ended = null) });
+  ended ??= dialog("The server has ended", h("p", null, text), {
+    closable: false,
+    onclose: () => (ended = null),
+  });
 }
 
 export async function request(address, options) {
@@ -36,7 +41,9 @@ export async function request(address, options) {
   if (response.status === 403) sayEnded();
   else ended?.close();
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({ detail: "This is a fault in limbscope: see its terminal." }));
+  const { detail } = await response
+    .json()
+    .catch(() => ({ detail: "This is a fault in limbscope: see its terminal." }));
   throw Object.assign(new Error(detail), { stopped: response.status === 409 });
 }
 
@@ -64,7 +71,10 @@ export function save(address, body) {
   saving.waiting.push(send);
   news.dispatchEvent(new Event("saving"));
   const answer = queue.then(send);
-  queue = answer.then(() => report(false), () => report(true));
+  queue = answer.then(
+    () => report(false),
+    () => report(true),
+  );
   return answer;
 }
 
@@ -77,5 +87,8 @@ export function complain(error) {
 
 /** Have the server make a file, and then download it. */
 export function download(address, body) {
-  return post(address, body).then(({ url, name }) => h("a", { href: url, download: name }).click(), complain);
+  return post(address, body).then(
+    ({ url, name }) => h("a", { href: url, download: name }).click(),
+    complain,
+  );
 }

@@ -65,7 +65,12 @@ export function button(content, onclick, { style = "", ...more } = {}) {
 }
 
 export function iconButton(name, title, onclick, { style = "", ...more } = {}) {
-  return button(icon(name), onclick, { style: `icon.${style}`, title, "aria-label": title, ...more });
+  return button(icon(name), onclick, {
+    style: `icon.${style}`,
+    title,
+    "aria-label": title,
+    ...more,
+  });
 }
 
 /** A drop-down list of `[value, text]` pairs. It gives the keys back to the page when used. */
@@ -79,21 +84,31 @@ export function select(choices, value, onchoose, more = {}) {
 }
 
 export const field = (title, control) => h("label.field", null, h("span", null, title), control);
-export const section = (title, ...children) => h("section", null, title && h("h2", null, title), children);
+export const section = (title, ...children) =>
+  h("section", null, title && h("h2", null, title), children);
 export const hint = (...children) => h("p.hint", null, children);
-export const notice = (tone, text, ...more) => h(`div.notice.${tone}`, null, h("span", null, text), more);
+export const notice = (tone, text, ...more) =>
+  h(`div.notice.${tone}`, null, h("span", null, text), more);
 /** Say a job's advice about an option in the page's terms. */
 export const onPage = (text) =>
   text
     .replace(/with --(mm-per-px|fps|region)/g, "under Scan")
     .replace("see --muscle", "see Options")
     .replace("Pass --side left or right", "Choose the side above");
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-export const fixed = (value, digits) => (Number.isFinite(value) ? value.toFixed(digits).replace(/^-(?=[0.]+$)/, "").replace("-", "−") : "–");
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const fixed = (value, digits) =>
+  Number.isFinite(value)
+    ? value
+        .toFixed(digits)
+        .replace(/^-(?=[0.]+$)/, "")
+        .replace("-", "−")
+    : "–";
 
 /** Large numbers side by side, from `[title, text, unit]`. */
 export function readings(rows) {
-  const cell = ([title, text, unit]) => h("div", null, title, h("b", null, text, unit === "°" ? unit : h("small", null, ` ${unit}`)));
+  const cell = ([title, text, unit]) =>
+    h("div", null, title, h("b", null, text, unit === "°" ? unit : h("small", null, ` ${unit}`)));
   return h("div.readings", null, rows.map(cell));
 }
 
@@ -111,7 +126,13 @@ export function dialog(title, children, { submit, onsubmit, onclose, closable = 
     button(submit ? "Cancel" : "Close", () => element.close()),
     submit && h("button.primary", null, submit),
   );
-  const form = h("form", { method: "dialog", onsubmit }, h("h2", null, title), children, closable && buttons);
+  const form = h(
+    "form",
+    { method: "dialog", onsubmit },
+    h("h2", null, title),
+    children,
+    closable && buttons,
+  );
   const element = h("dialog", { "aria-label": title, oncancel: () => closable }, form);
   element.onclose = () => {
     element.remove();
@@ -125,8 +146,11 @@ export function dialog(title, children, { submit, onsubmit, onclose, closable = 
 /** Size a canvas to its box in device pixels, and give its context, cleared and in CSS pixels. */
 export function painting(canvas, box = canvas) {
   const { width, height } = box.getBoundingClientRect();
-  const [wide, high] = [width, height].map((size) => Math.max(1, Math.round(size * devicePixelRatio)));
-  if (canvas.width !== wide || canvas.height !== high) Object.assign(canvas, { width: wide, height: high });
+  const [wide, high] = [width, height].map((size) =>
+    Math.max(1, Math.round(size * devicePixelRatio)),
+  );
+  if (canvas.width !== wide || canvas.height !== high)
+    Object.assign(canvas, { width: wide, height: high });
   const pen = canvas.getContext("2d");
   pen.reset();
   pen.scale(wide / width, high / height);

@@ -12,13 +12,25 @@ export const COLOURS = {
 };
 
 const CORNERS = {
-  label: [[0, -1.2], [1.2, 0], [0, 1.2], [-1.2, 0]],
-  doubtful: [[0, -1.3], [1.2, 0.8], [-1.2, 0.8]],
+  label: [
+    [0, -1.2],
+    [1.2, 0],
+    [0, 1.2],
+    [-1.2, 0],
+  ],
+  doubtful: [
+    [0, -1.3],
+    [1.2, 0.8],
+    [-1.2, 0.8],
+  ],
 };
 
 /** Stroke the current path over a dark rim, so that it shows on any echo. */
 function strokeOnScan(pen, colour, width) {
-  for (const style of [{ strokeStyle: "#000000a0", lineWidth: width + 2 }, { strokeStyle: colour, lineWidth: width }]) {
+  for (const style of [
+    { strokeStyle: "#000000a0", lineWidth: width + 2 },
+    { strokeStyle: colour, lineWidth: width },
+  ]) {
     Object.assign(pen, style).stroke();
   }
 }
@@ -43,7 +55,10 @@ export function line(pen, points, colour, { width = 2, dashed = false } = {}) {
 
 export function outline(pen, kind, [x, y], size) {
   if (CORNERS[kind]) {
-    trace(pen, CORNERS[kind].map(([dx, dy]) => [x + dx * size, y + dy * size]));
+    trace(
+      pen,
+      CORNERS[kind].map(([dx, dy]) => [x + dx * size, y + dy * size]),
+    );
     pen.closePath();
   } else {
     pen.beginPath();
@@ -79,7 +94,10 @@ export function ticks(low, high, wanted, least = 0) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = [1, 2, 5, 10].find((factor) => factor * power >= rough) * power;
   const [first, digits] = [Math.ceil(low / step), Math.max(0, -Math.floor(Math.log10(step)))];
-  const values = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+  const values = Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, i) => (first + i) * step,
+  );
   return values.map((value) => [value, value.toFixed(digits).replace("-", "−")]);
 }
 

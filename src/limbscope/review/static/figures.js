@@ -27,12 +27,17 @@ export const pictureBox = ({ width, height }) => [0, 0, width - 1, height - 1];
 export function muscleLines(recording, frame) {
   const labels = recording.labelsOn(frame).filter((label) => isMusclePoint(label.point));
   const { series } = recording.results.muscle;
-  const muscles = new Set([...series.map((one) => one.name), ...labels.map((label) => label.muscle)]);
+  const muscles = new Set([
+    ...series.map((one) => one.name),
+    ...labels.map((label) => label.muscle),
+  ]);
   const figures = [];
   for (const muscle of muscles) {
     const measured = series.find((one) => one.name === muscle);
     Object.keys(LINES).forEach((name, side) => {
-      const own = labels.filter((label) => label.muscle === muscle && label.point.toLowerCase().startsWith(name));
+      const own = labels.filter(
+        (label) => label.muscle === muscle && label.point.toLowerCase().startsWith(name),
+      );
       own.sort((a, b) => a.point.localeCompare(b.point));
       const found = measured && measuredLine(measured, name, side, frame, recording.files);
       const clicked = own.filter((label) => label.visible).map(({ x, y }) => [x, y]);
@@ -49,7 +54,8 @@ export function muscleLines(recording, frame) {
 }
 
 function measuredLine({ columns, edges, flags }, name, side, frame, files) {
-  const chord = (line) => [0, 1].map((end) => ["x", "y"].map((axis) => columns[`${line}_${axis}${end}_px`][frame]));
+  const chord = (line) =>
+    [0, 1].map((end) => ["x", "y"].map((axis) => columns[`${line}_${axis}${end}_px`][frame]));
   const ends = chord(name);
   if (!ends.every(finite)) return null;
   const box = pictureBox(files);
@@ -57,7 +63,10 @@ function measuredLine({ columns, edges, flags }, name, side, frame, files) {
   if (name === "fascicle") {
     // A fascicle runs on past the scan. Its handles stay where there is something to aim at.
     const across = chord("deep").map(([x]) => x);
-    [box[0], box[2]] = [Math.max(box[0], Math.min(...across)), Math.min(box[2], Math.max(...across))];
+    [box[0], box[2]] = [
+      Math.max(box[0], Math.min(...across)),
+      Math.min(box[2], Math.max(...across)),
+    ];
   } else if (edges) {
     const size = edges.length / flags.length / 2;
     const flat = edges.subarray((2 * frame + side) * size, (2 * frame + side + 1) * size);
@@ -79,7 +88,14 @@ export function landmarkPoints(recording, frame) {
   }
   for (const label of recording.labelsOn(frame).filter(({ point }) => !isMusclePoint(point))) {
     const [name, handles] = [label.point, label.visible ? [[label.x, label.y]] : []];
-    figures.set(name, { trail: [], ...figures.get(name), name, kind: "label", handles, labels: [label] });
+    figures.set(name, {
+      trail: [],
+      ...figures.get(name),
+      name,
+      kind: "label",
+      handles,
+      labels: [label],
+    });
   }
   return [...figures.values()];
 }
@@ -112,7 +128,12 @@ export function measuresOf(series) {
   if (series.measures) return series.measures;
   const { columns } = series;
   const held = (names) => names.filter((name) => columns[name]?.some(Number.isFinite));
-  const axes = [["anterior_mm", "lateral_mm", "proximal_mm"], ["x_mm", "y_mm"]].map(held).find((found) => found.length > 1);
+  const axes = [
+    ["anterior_mm", "lateral_mm", "proximal_mm"],
+    ["x_mm", "y_mm"],
+  ]
+    .map(held)
+    .find((found) => found.length > 1);
   const names = columns.x_px
     ? [...(axes ?? ["x_px", "y_px"]), ...held(["socket_distance_mm"]), "confidence"]
     : ["fascicle_length_mm", "pennation_deg", "thickness_mm"];

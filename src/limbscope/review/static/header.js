@@ -24,14 +24,27 @@ export class Header {
     this.download = button([icon("download"), "Download"], actions.download);
     const title = h("h1", { title: name }, name);
     const help = iconButton("help", "Keys (?)", showHelp);
-    this.element = h("header", null, title, this.facts, saved, this.undo, this.redo, this.download, help);
+    this.element = h(
+      "header",
+      null,
+      title,
+      this.facts,
+      saved,
+      this.undo,
+      this.redo,
+      this.download,
+      help,
+    );
   }
 
   /** `undo` and `redo` name the edits that they would take back or make again. */
   show({ facts, undo, redo, downloadable }) {
     fill(this.facts, facts.filter(Boolean).join("  ·  "));
     Object.assign(this.undo, { disabled: !undo, title: undo ? `Undo: ${undo} (Ctrl+Z)` : "Undo" });
-    Object.assign(this.redo, { disabled: !redo, title: redo ? `Redo: ${redo} (Ctrl+Shift+Z)` : "Redo" });
+    Object.assign(this.redo, {
+      disabled: !redo,
+      title: redo ? `Redo: ${redo} (Ctrl+Shift+Z)` : "Redo",
+    });
     this.download.disabled = !downloadable;
   }
 }

@@ -31,7 +31,12 @@ const MOUSE = [
   ["Move a line or point, or else pan", "Drag"],
 ];
 const ALIASES = { Backspace: "Delete", "Ctrl+Y": "Ctrl+Shift+Z", "=": "+" };
-const ACTIONS = Object.assign({}, ...Object.values(KEYS).flat().map(([, keys]) => keys));
+const ACTIONS = Object.assign(
+  {},
+  ...Object.values(KEYS)
+    .flat()
+    .map(([, keys]) => keys),
+);
 /** The actions that a held key may repeat. An edit is never one of them. */
 const REPEATING = new Set(["previous", "next", "backTen", "onTen", "zoomIn", "zoomOut"]);
 
@@ -40,13 +45,28 @@ export function showHelp() {
   const row = (words, keys) => h("div.row", null, h("span.grow", null, words), keys.map(cap));
   const group = (title, rows) => h("div", null, h("h3", null, title), rows);
   const groups = Object.entries(KEYS).map(([title, rows]) =>
-    group(title, rows.map(([words, keys]) => row(words, Object.keys(keys)))),
+    group(
+      title,
+      rows.map(([words, keys]) => row(words, Object.keys(keys))),
+    ),
   );
-  dialog("Keys", h("div.keys", null, groups, group("Mouse", MOUSE.map(([words, how]) => row(words, [how])))));
+  dialog(
+    "Keys",
+    h(
+      "div.keys",
+      null,
+      groups,
+      group(
+        "Mouse",
+        MOUSE.map(([words, how]) => row(words, [how])),
+      ),
+    ),
+  );
 }
 
 function nameOf(event) {
-  const key = event.key === " " ? "Space" : event.key.length === 1 ? event.key.toUpperCase() : event.key;
+  const key =
+    event.key === " " ? "Space" : event.key.length === 1 ? event.key.toUpperCase() : event.key;
   // Whether a sign needs Shift depends on the keyboard.
   const shifted = event.shiftKey && /^[A-Z]/.test(key);
   const name = `${event.ctrlKey || event.metaKey ? "Ctrl+" : ""}${shifted ? "Shift+" : ""}${key}`;
@@ -55,7 +75,8 @@ function nameOf(event) {
 
 export function listenForKeys(currentActions) {
   addEventListener("keydown", (event) => {
-    if (event.altKey || document.querySelector("dialog") || event.target.matches("input, select")) return;
+    if (event.altKey || document.querySelector("dialog") || event.target.matches("input, select"))
+      return;
     const name = ACTIONS[nameOf(event)];
     // A button that was reached by Tab is pressed as usual.
     if (["play", "finish"].includes(name) && event.target.matches("button, a")) return;

@@ -21,7 +21,12 @@ const catalogue = await get("api/catalogue");
 const entries = ["recordings", "models"].flatMap((kind) =>
   catalogue[kind].map((name, number) => {
     const standing = h("small", null, kind === "models" && "Shape model");
-    const link = h("a.file", { href: `#${kind}/${number}`, title: name }, h("b", null, name), standing);
+    const link = h(
+      "a.file",
+      { href: `#${kind}/${number}`, title: name },
+      h("b", null, name),
+      standing,
+    );
     return { kind, number, name, link, standing };
   }),
 );
@@ -37,11 +42,14 @@ async function updateList() {
   standings.forEach(({ state, flagged }, number) => {
     const entry = entries[number];
     if (entry.shown === (entry.shown = `${state} ${flagged}`)) return;
-    const share = flagged !== null && h(`span.share.${flagged ? "some" : ""}`, null, `${percent(flagged)} flagged`);
+    const share =
+      flagged !== null &&
+      h(`span.share.${flagged ? "some" : ""}`, null, `${percent(flagged)} flagged`);
     fill(entry.standing, h(`i.${state}`), STATES[state], share);
   });
   const done = standings.filter(({ state }) => state === "measured").length;
-  if (standings.length) fill(byId("tally"), `${done} of ${count(standings.length, "recording")} measured`);
+  if (standings.length)
+    fill(byId("tally"), `${done} of ${count(standings.length, "recording")} measured`);
 }
 
 async function open() {
@@ -54,12 +62,14 @@ async function open() {
   page = null;
   fill(byId("page"), h("div.message", null, `Opening ${entry.name}…`));
   try {
-    const Page = entry.kind === "models" ? (await import("./model-page.js")).ModelPage : RecordingPage;
+    const Page =
+      entry.kind === "models" ? (await import("./model-page.js")).ModelPage : RecordingPage;
     const loaded = await Page.load(`api/${entry.kind}/${entry.number}`);
     if (visit === opened) page = new Page(byId("page"), entry.name, loaded);
   } catch (error) {
     const words = [h("h2", null, `${entry.name} cannot be opened`), h("p", null, error.message)];
-    if (visit === opened) fill(byId("page"), h("div.message", null, words, button("Try again", open)));
+    if (visit === opened)
+      fill(byId("page"), h("div.message", null, words, button("Try again", open)));
   }
 }
 
@@ -72,9 +82,14 @@ fill(byId("folder"), catalogue.title);
 byId("files").append(...entries.map(({ link }) => link));
 byId("filter").hidden = entries.length < FILTER_FROM;
 byId("filter").oninput = ({ target }) => {
-  for (const { name, link } of entries) link.hidden = !name.toLowerCase().includes(target.value.toLowerCase());
+  for (const { name, link } of entries)
+    link.hidden = !name.toLowerCase().includes(target.value.toLowerCase());
 };
-listenForKeys(() => ({ nextFile: () => openNeighbour(1), previousFile: () => openNeighbour(-1), ...page?.actions }));
+listenForKeys(() => ({
+  nextFile: () => openNeighbour(1),
+  previousFile: () => openNeighbour(-1),
+  ...page?.actions,
+}));
 addEventListener("hashchange", open);
 news.addEventListener("changed", updateList);
 await open();

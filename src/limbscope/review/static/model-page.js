@@ -1,14 +1,33 @@
 // The page of a shape model: its modes, its landmarks, and its fit to a bone.
 
 import { complain, download, get, post, save } from "./api.js";
-import { button, count, field, fill, fixed, h, hint, icon, iconButton, notice, onPage, readings, section, select } from "./dom.js";
+import {
+  button,
+  count,
+  field,
+  fill,
+  fixed,
+  h,
+  hint,
+  icon,
+  iconButton,
+  notice,
+  onPage,
+  readings,
+  section,
+  select,
+} from "./dom.js";
 import { COLOURS } from "./drawing.js";
 import { Header } from "./header.js";
 import { colouring, dots, loadPlotly, normalOf, Scene, surface } from "./scene.js";
 import { SidePanel } from "./side-panel.js";
 
 const TABS = { modes: "Modes", landmarks: "Landmarks", fit: "Fit" };
-const SIDES = [["", "From its name"], ["left", "Left"], ["right", "Right"]];
+const SIDES = [
+  ["", "From its name"],
+  ["left", "Left"],
+  ["right", "Right"],
+];
 const COLOURINGS = { error: "Error", sd: "Uncertainty", none: "Nothing" };
 const AXES = { isb: "ISB ankle axes", opensim: "OpenSim body axes" };
 const MOST_SD = 3;
@@ -23,7 +42,11 @@ export class ModelPage {
   view = { colour: "error", target: true };
 
   static async load(address) {
-    const [model, marks] = await Promise.all([get(address), get(`${address}/landmarks`), loadPlotly()]);
+    const [model, marks] = await Promise.all([
+      get(address),
+      get(`${address}/landmarks`),
+      loadPlotly(),
+    ]);
     return { address, model, marks };
   }
 
@@ -31,7 +54,10 @@ export class ModelPage {
     Object.assign(this, loaded);
     this.scores = this.model.modes.map(() => 0);
     this.targets = new Map(this.model.targets.entries());
-    this.scene = new Scene(() => (this.tab === "fit" && this.fit ? this.#fitScene() : this.#modelScene()), (at) => this.#place(at));
+    this.scene = new Scene(
+      () => (this.tab === "fit" && this.fit ? this.#fitScene() : this.#modelScene()),
+      (at) => this.#place(at),
+    );
     this.actions = {
       undo: () => this.#edit("history/undo"),
       redo: () => this.#edit("history/redo"),
@@ -42,8 +68,16 @@ export class ModelPage {
     this.header = new Header(name, this.actions);
     this.side = new SidePanel(TABS, (tab) => this.#set({ tab, placing: null }));
     this.prompt = h("div.float.prompt");
-    const reset = h("div.rail", null, iconButton("fit", "Reset the view (0)", this.actions.zoomToFit));
-    const advice = h("div.float.legend", null, "Drag to turn  ·  wheel to zoom  ·  right-drag to pan");
+    const reset = h(
+      "div.rail",
+      null,
+      iconButton("fit", "Reset the view (0)", this.actions.zoomToFit),
+    );
+    const advice = h(
+      "div.float.legend",
+      null,
+      "Drag to turn  ·  wheel to zoom  ·  right-drag to pan",
+    );
     const viewer = h("div.viewer", null, this.scene.element, reset, advice, this.prompt);
     fill(root, this.header.element, h("div.stage", null, viewer), this.side.element);
     this.timer = setInterval(() => this.#refresh().catch(() => {}), POLL_MS);
@@ -58,13 +92,32 @@ export class ModelPage {
   #set(changes) {
     Object.assign(this, changes);
     const { model, placing, fitting } = this;
-    const facts = [model.name, count(model.bones, "bone"), count(model.shares.length, "mode"), model.side, AXES[model.axes]];
+    const facts = [
+      model.name,
+      count(model.bones, "bone"),
+      count(model.shares.length, "mode"),
+      model.side,
+      AXES[model.axes],
+    ];
     this.header.show({ ...this.marks, facts, downloadable: this.fit });
-    const panels = { modes: () => this.#modesPanel(), landmarks: () => this.#landmarksPanel(), fit: () => this.#fitPanel() };
+    const panels = {
+      modes: () => this.#modesPanel(),
+      landmarks: () => this.#landmarksPanel(),
+      fit: () => this.#fitPanel(),
+    };
     this.side.show(this.tab, panels[this.tab]);
     const cancel = (action) => button(fitting ? "Stop" : "Cancel", action, { style: "small" });
-    if (fitting) fill(this.prompt, "Fitting…", cancel(() => this.#set({ fitting: null })));
-    else fill(this.prompt, placing && [`Click on the bone to place ${placing}`, cancel(this.actions.cancel)]);
+    if (fitting)
+      fill(
+        this.prompt,
+        "Fitting…",
+        cancel(() => this.#set({ fitting: null })),
+      );
+    else
+      fill(
+        this.prompt,
+        placing && [`Click on the bone to place ${placing}`, cancel(this.actions.cancel)],
+      );
     this.scene.element.classList.toggle("placing", placing !== null);
     this.scene.draw();
   }
@@ -75,21 +128,28 @@ export class ModelPage {
   }
 
   #edit(what, body) {
-    return save(`${this.address}/${what}`, body).then(() => this.#refresh()).catch(complain);
+    return save(`${this.address}/${what}`, body)
+      .then(() => this.#refresh())
+      .catch(complain);
   }
 
   #vertices() {
     const vertices = this.model.mean.vertices.slice();
-    this.scores.forEach((score, mode) => score && this.model.modes[mode].forEach((mm, i) => (vertices[i] += score * mm)));
+    this.scores.forEach(
+      (score, mode) =>
+        score && this.model.modes[mode].forEach((mm, i) => (vertices[i] += score * mm)),
+    );
     return vertices;
   }
 
   #place(at) {
     if (this.placing === null) return;
     const vertices = this.#vertices();
-    const away = (vertex) => Math.hypot(...at.map((value, axis) => value - vertices[3 * vertex + axis]));
+    const away = (vertex) =>
+      Math.hypot(...at.map((value, axis) => value - vertices[3 * vertex + axis]));
     let vertex = 0;
-    for (let other = 1; other < vertices.length / 3; other++) if (away(other) < away(vertex)) vertex = other;
+    for (let other = 1; other < vertices.length / 3; other++)
+      if (away(other) < away(vertex)) vertex = other;
     this.#edit("landmarks", { name: this.placing, vertex });
     this.#set({ placing: null });
   }
@@ -98,22 +158,35 @@ export class ModelPage {
     const [vertices, { mean }] = [this.#vertices(), this.model];
     const points = this.marks.landmarks.map(({ name, placed, corners, weights, offset }) => ({
       name,
-      at: offset.map((mm, axis) => corners.reduce((sum, corner, i) => sum + weights[i] * vertices[3 * corner + axis], mm)),
+      at: offset.map((mm, axis) =>
+        corners.reduce((sum, corner, i) => sum + weights[i] * vertices[3 * corner + axis], mm),
+      ),
       colour: placed ? COLOURS.label : COLOURS.tracked,
       normal: normalOf(vertices, corners),
       symbol: placed ? "diamond" : "circle",
     }));
     const traces = [surface({ vertices, faces: mean.faces })];
-    return { traces, points: this.tab === "landmarks" ? points : [], around: mean.vertices, subject: "model" };
+    return {
+      traces,
+      points: this.tab === "landmarks" ? points : [],
+      around: mean.vertices,
+      subject: "model",
+    };
   }
 
   #fitScene() {
     const { fit, view } = this;
     const titles = { error: "Distance from the target (mm)", sd: "Uncertainty, SD (mm)" };
-    const traces = [surface(fit.mesh, fit[view.colour] ? colouring(fit[view.colour], titles[view.colour]) : {})];
-    if (view.target && fit.target?.faces.length) traces.push(surface(fit.target, { color: "#8fb4dd", opacity: 0.3, hoverinfo: "skip" }));
-    else if (view.target && fit.target) traces.push(dots(fit.target.vertices, { size: 1.5, color: COLOURS.guide }));
-    const points = view.target ? fit.points.map((point) => ({ ...point, colour: COLOURS.label, symbol: "diamond" })) : [];
+    const traces = [
+      surface(fit.mesh, fit[view.colour] ? colouring(fit[view.colour], titles[view.colour]) : {}),
+    ];
+    if (view.target && fit.target?.faces.length)
+      traces.push(surface(fit.target, { color: "#8fb4dd", opacity: 0.3, hoverinfo: "skip" }));
+    else if (view.target && fit.target)
+      traces.push(dots(fit.target.vertices, { size: 1.5, color: COLOURS.guide }));
+    const points = view.target
+      ? fit.points.map((point) => ({ ...point, colour: COLOURS.label, symbol: "diamond" }))
+      : [];
     const around = [...fit.mesh.vertices, ...fit.points.flatMap(({ at }) => at)];
     return { traces, points, around, subject: `fit ${fit.asked.target}` };
   }
@@ -126,7 +199,15 @@ export class ModelPage {
         this.scene.draw();
       };
       const most = Math.max(MOST_SD, Math.ceil(Math.abs(score)));
-      const input = h("input", { type: "range", min: -most, max: most, step: 0.1, value: score, oninput, "aria-label": `Mode ${mode + 1}` });
+      const input = h("input", {
+        type: "range",
+        min: -most,
+        max: most,
+        step: 0.1,
+        value: score,
+        oninput,
+        "aria-label": `Mode ${mode + 1}`,
+      });
       const share = h("span.hint", null, ` ${(100 * this.model.shares[mode]).toFixed(0)}%`);
       return h("div.slider", null, h("span", null, `Mode ${mode + 1}`, share), input, output);
     };
@@ -148,26 +229,51 @@ export class ModelPage {
       h(
         `div.item.${name === this.placing ? "chosen" : ""}`,
         null,
-        h("div.name", null, icon(placed ? "label" : "tracked", placed ? COLOURS.label : COLOURS.tracked), h("span", null, name)),
-        button("Move", () => this.#set({ placing: name }), { style: "small", "aria-label": `Move ${name}` }),
-        iconButton("bin", `Delete ${name}`, () => this.#edit("landmarks", { name, vertex: null }), { style: "small", disabled: !placed }),
+        h(
+          "div.name",
+          null,
+          icon(placed ? "label" : "tracked", placed ? COLOURS.label : COLOURS.tracked),
+          h("span", null, name),
+        ),
+        button("Move", () => this.#set({ placing: name }), {
+          style: "small",
+          "aria-label": `Move ${name}`,
+        }),
+        iconButton("bin", `Delete ${name}`, () => this.#edit("landmarks", { name, vertex: null }), {
+          style: "small",
+          disabled: !placed,
+        }),
       );
-    const name = h("input.grow", { placeholder: "Name of a landmark", maxLength: 200, required: true, "aria-label": "New landmark's name" });
+    const name = h("input.grow", {
+      placeholder: "Name of a landmark",
+      maxLength: 200,
+      required: true,
+      "aria-label": "New landmark's name",
+    });
     const onsubmit = (event) => {
       event.preventDefault();
       name.blur();
       this.#set({ placing: name.value.trim() || null });
     };
     const { landmarks } = this.marks;
-    const list = (title, rows) => rows.length > 0 && section(title, h("div.items", null, rows.map(row)));
+    const list = (title, rows) =>
+      rows.length > 0 && section(title, h("div.items", null, rows.map(row)));
     return [
       section(
         "Place a landmark",
         h("form.row", { onsubmit }, name, h("button", null, icon("plus"), "Place")),
-        hint(`Name it, then click on the bone. Every fit carries it to its own bone. Saved in ${this.model.savedIn}.`),
+        hint(
+          `Name it, then click on the bone. Every fit carries it to its own bone. Saved in ${this.model.savedIn}.`,
+        ),
       ),
-      list("Yours", landmarks.filter(({ placed }) => placed)),
-      list("The model's own", landmarks.filter(({ placed }) => !placed)),
+      list(
+        "Yours",
+        landmarks.filter(({ placed }) => placed),
+      ),
+      list(
+        "The model's own",
+        landmarks.filter(({ placed }) => !placed),
+      ),
     ];
   }
 
@@ -176,48 +282,77 @@ export class ModelPage {
     if (asked.target === null) return;
     this.#set({ fitting: asked, problem: null });
     const outcome = await post(`${this.address}/fit`, asked).then(
-      (fit) => ({ fit: { ...fit, asked }, view: { ...this.view, colour: fit.error ? this.view.colour : "sd" } }),
+      (fit) => ({
+        fit: { ...fit, asked },
+        view: { ...this.view, colour: fit.error ? this.view.colour : "sd" },
+      }),
       (error) => ({ fit: null, problem: error.message }),
     );
-    if (this.fitting === asked && this.side.element.isConnected) this.#set({ ...outcome, fitting: null });
+    if (this.fitting === asked && this.side.element.isConnected)
+      this.#set({ ...outcome, fitting: null });
   }
 
   async #upload(file) {
-    const { target } = await get(`${this.address}/targets?name=${encodeURIComponent(file.name)}`, { method: "POST", body: file });
+    const { target } = await get(`${this.address}/targets?name=${encodeURIComponent(file.name)}`, {
+      method: "POST",
+      body: file,
+    });
     this.targets.set(target, file.name);
     await this.#fitTo({ target });
   }
 
   #fitPanel() {
     const { asked, fit, view } = this;
-    const onchange = ({ target }) => target.files[0] && this.#upload(target.files[0]).catch(complain);
+    const onchange = ({ target }) =>
+      target.files[0] && this.#upload(target.files[0]).catch(complain);
     const file = h("input", { type: "file", hidden: true, onchange });
-    const box = (checked, change) => h("input", { type: "checkbox", checked, onchange: ({ target }) => change(target.checked) });
+    const box = (checked, change) =>
+      h("input", { type: "checkbox", checked, onchange: ({ target }) => change(target.checked) });
     const targets = [...(asked.target === null ? [["", "Choose a bone"]] : []), ...this.targets];
     const colourings = Object.entries(COLOURINGS).filter(([key]) => key !== "error" || fit?.error);
-    const rms = (values) => Math.sqrt(values.reduce((sum, value) => sum + value * value, 0) / values.length);
+    const rms = (values) =>
+      Math.sqrt(values.reduce((sum, value) => sum + value * value, 0) / values.length);
     return [
       section(
         "Fit the model to",
-        this.targets.size > 0 && select(targets, asked.target ?? "", (target) => this.#fitTo({ target: +target }), { "aria-label": "Target" }),
+        this.targets.size > 0 &&
+          select(targets, asked.target ?? "", (target) => this.#fitTo({ target: +target }), {
+            "aria-label": "Target",
+          }),
         button("Open a file…", () => file.click(), { style: this.targets.size ? "" : "primary" }),
         file,
         !fit && hint("A mesh, a part of one, a label map, landmarks or a static marker trial."),
-        field("Side", select(SIDES, asked.side ?? "", (side) => this.#fitTo({ side: side || null }))),
-        field("Refine to surface", box(asked.refine, (refine) => this.#fitTo({ refine }))),
+        field(
+          "Side",
+          select(SIDES, asked.side ?? "", (side) => this.#fitTo({ side: side || null })),
+        ),
+        field(
+          "Refine to surface",
+          box(asked.refine, (refine) => this.#fitTo({ refine })),
+        ),
         this.problem && notice("bad", onPage(this.problem)),
       ),
       fit && [
         section(
           "Result",
-          readings([["RMSE", fixed(fit.rmse, 2), "mm"], ["SD", fixed(rms(fit.sd), 2), "mm"], ["Side", fit.side ?? "–", ""]]),
+          readings([
+            ["RMSE", fixed(fit.rmse, 2), "mm"],
+            ["SD", fixed(rms(fit.sd), 2), "mm"],
+            ["Side", fit.side ?? "–", ""],
+          ]),
           fit.flag && notice("warn", `Flagged: ${fit.flag.replaceAll("+", ", ")}`),
           fit.notes.map((text) => hint(text)),
         ),
         section(
           "View",
-          field("Colour by", select(colourings, view.colour, (colour) => this.#set({ view: { ...view, colour } }))),
-          field("Show the target", box(view.target, (target) => this.#set({ view: { ...view, target } }))),
+          field(
+            "Colour by",
+            select(colourings, view.colour, (colour) => this.#set({ view: { ...view, colour } })),
+          ),
+          field(
+            "Show the target",
+            box(view.target, (target) => this.#set({ view: { ...view, target } })),
+          ),
         ),
       ],
     ];

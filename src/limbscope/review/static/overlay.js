@@ -52,7 +52,12 @@ export class Overlay {
       if (!muscle) return { frame, point: name, muscle: labels[0]?.muscle ?? 1, at };
       const point = `${name}_${end}`;
       // A label that the user's file spells in capitals is moved, not doubled.
-      return { frame, point: labels.find((old) => old.point.toLowerCase() === point)?.point ?? point, muscle, at };
+      return {
+        frame,
+        point: labels.find((old) => old.point.toLowerCase() === point)?.point ?? point,
+        muscle,
+        at,
+      };
     });
     return this.page.recording.putLabels(put);
   }
@@ -73,7 +78,9 @@ export class Overlay {
     const hit = this.#hit(at);
     if (!hit) return null;
     const [{ figure, end }, { frame }, wasChosen] = [hit, player, this.isChosen(hit.figure)];
-    this.page.choose(figure.muscle ? { muscle: figure.muscle, line: figure.name } : { point: figure.name });
+    this.page.choose(
+      figure.muscle ? { muscle: figure.muscle, line: figure.name } : { point: figure.name },
+    );
     const show = (dragged) => {
       this.#dragged = dragged;
       viewport.draw();
@@ -82,8 +89,12 @@ export class Overlay {
       wasChosen,
       cancel: () => show(null),
       move: ([dx, dy]) => {
-        const moved = figure.handles.map(([x, y], i) => ((end ?? i) === i ? [x + dx, y + dy] : [x, y]));
-        const handles = figure.muscle ? clipped(moved, pictureBox(this.files)) : moved.map((to) => this.#clamped(to));
+        const moved = figure.handles.map(([x, y], i) =>
+          (end ?? i) === i ? [x + dx, y + dy] : [x, y],
+        );
+        const handles = figure.muscle
+          ? clipped(moved, pictureBox(this.files))
+          : moved.map((to) => this.#clamped(to));
         if (handles) show({ ...figure, kind: "label", handles, path: handles });
       },
       finish: () => {
@@ -111,7 +122,8 @@ export class Overlay {
       this.#paintSettings(pen, place);
       const current = page.recording.state.jobs[page.job].current;
       for (let figure of this.figures()) {
-        if (figure.name === this.#dragged?.name && figure.muscle === this.#dragged.muscle) figure = this.#dragged;
+        if (figure.name === this.#dragged?.name && figure.muscle === this.#dragged.muscle)
+          figure = this.#dragged;
         pen.globalAlpha = current || figure.kind === "label" ? 1 : 0.45;
         this.#paintFigure(pen, figure, place);
       }
@@ -121,7 +133,9 @@ export class Overlay {
     if (page.picking) {
       const { points, open, box } = page.picking;
       const path = open && this.#cursor ? [...points, this.#cursor] : points;
-      line(pen, place(box && path.length > 1 ? corners(path.flat()) : path), COLOURS.label, { width: 1.5 });
+      line(pen, place(box && path.length > 1 ? corners(path.flat()) : path), COLOURS.label, {
+        width: 1.5,
+      });
       for (const at of place(points)) marker(pen, "label", at, 6);
     }
     page.onPainted();
@@ -130,11 +144,16 @@ export class Overlay {
   #paintFigure(pen, figure, place) {
     const { kind, name } = figure;
     const [handles, chosen] = [place(figure.handles), this.isChosen(figure)];
-    const colour = kind === "tracked" && name === "fascicle" && figure.muscle ? COLOURS.fascicle : COLOURS[kind];
+    const colour =
+      kind === "tracked" && name === "fascicle" && figure.muscle ? COLOURS.fascicle : COLOURS[kind];
     if (figure.muscle) {
       const editing = this.page.tab === "muscle";
-      line(pen, place(figure.path), colour, { width: chosen && editing ? 3 : 2, dashed: kind === "doubtful" });
-      if (editing || kind === "label") for (const at of handles) marker(pen, kind, at, chosen ? 7 : 5.5, colour);
+      line(pen, place(figure.path), colour, {
+        width: chosen && editing ? 3 : 2,
+        dashed: kind === "doubtful",
+      });
+      if (editing || kind === "label")
+        for (const at of handles) marker(pen, kind, at, chosen ? 7 : 5.5, colour);
     } else if (handles.length) {
       line(pen, place(figure.trail), `${COLOURS.tracked}b0`, { width: 1 });
       marker(pen, kind, handles[0], chosen ? 9 : 6);
@@ -155,7 +174,17 @@ export class Overlay {
     const screenPerMm = screenPerPixel / this.files.spacing[0];
     const [mm, text] = ticks(0, 1000 / screenPerMm, 16)[1];
     const right = 16 + mm * screenPerMm;
-    line(pen, [[16, 19], [16, 24], [right, 24], [right, 19]], COLOURS.guide, { width: 1.5 });
+    line(
+      pen,
+      [
+        [16, 19],
+        [16, 24],
+        [right, 24],
+        [right, 19],
+      ],
+      COLOURS.guide,
+      { width: 1.5 },
+    );
     caption(pen, `${text} mm`, [14, 38], COLOURS.guide);
   }
 
@@ -188,5 +217,11 @@ export class Overlay {
 }
 
 function corners([x0, y0, x1, y1]) {
-  return [[x0, y0], [x1, y0], [x1, y1], [x0, y1], [x0, y0]];
+  return [
+    [x0, y0],
+    [x1, y0],
+    [x1, y1],
+    [x0, y1],
+    [x0, y0],
+  ];
 }

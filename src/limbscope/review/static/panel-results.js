@@ -1,14 +1,45 @@
 // The Muscle and Points tabs: run a job, read this frame's numbers, and correct them.
 
-import { button, count, dialog, field, fill, fixed, h, hint, icon, iconButton, notice, onPage, readings, section, select, toast } from "./dom.js";
+import {
+  button,
+  count,
+  dialog,
+  field,
+  fill,
+  fixed,
+  h,
+  hint,
+  icon,
+  iconButton,
+  notice,
+  onPage,
+  readings,
+  section,
+  select,
+  toast,
+} from "./dom.js";
 import { COLOURS } from "./drawing.js";
 import { LINES, measuresOf } from "./figures.js";
 import { pickScale } from "./panel-scan.js";
 import { isMusclePoint } from "./recording.js";
 
-const METHODS = [["auto", "Automatic"], ["distortion", "Distortion"], ["tracking", "Tracking"], ["detection", "Detection"]];
-const MUSCLES = [["1", "Uppermost"], ["2", "Second"], ["1,2", "Upper two"], ["3", "Third"]];
-const TARGETS = [["auto", "Automatic"], ["bone", "Bone"], ["tissue", "Tissue"]];
+const METHODS = [
+  ["auto", "Automatic"],
+  ["distortion", "Distortion"],
+  ["tracking", "Tracking"],
+  ["detection", "Detection"],
+];
+const MUSCLES = [
+  ["1", "Uppermost"],
+  ["2", "Second"],
+  ["1,2", "Upper two"],
+  ["3", "Third"],
+];
+const TARGETS = [
+  ["auto", "Automatic"],
+  ["bone", "Bone"],
+  ["tissue", "Tissue"],
+];
 
 /** The button that starts a job, when it is needed, and all that is wrong with its result. */
 function standing(page, job, verb, ready) {
@@ -17,14 +48,29 @@ function standing(page, job, verb, ready) {
   const busy = Boolean(recording.state.work?.title);
   const keepScale = () => recording.edit("settings", { mm_per_px: savedScale });
   const foreign = `The saved result was made with ${unlike.join(", ")}, which this page does not use. Corrections are saved, but will not replace that result.`;
-  const otherScale = "The saved result has a scale that this recording does not state. Adopt it, to correct the result here.";
+  const otherScale =
+    "The saved result has a scale that this recording does not state. Adopt it, to correct the result here.";
   return [
     error && notice("bad", onPage(error)),
     saveError && notice("bad", `Your edits are saved, but the result's table is not: ${saveError}`),
     unlike.length > 0 &&
-      notice("warn", unlike.join() === "--mm-per-px" ? otherScale : foreign, unlike.includes("--mm-per-px") && button(`Use its ${[...new Set(savedScale)].join(" × ")} mm/px`, keepScale, { style: "small" })),
-    stamp && !current && !busy && !error && notice("warn", "The result is out of date: labels or settings have changed."),
-    ready && !current && (!stamp || !busy) && button(verb, () => recording.ask(`run/${job}`), { style: "primary", disabled: busy }),
+      notice(
+        "warn",
+        unlike.join() === "--mm-per-px" ? otherScale : foreign,
+        unlike.includes("--mm-per-px") &&
+          button(`Use its ${[...new Set(savedScale)].join(" × ")} mm/px`, keepScale, {
+            style: "small",
+          }),
+      ),
+    stamp &&
+      !current &&
+      !busy &&
+      !error &&
+      notice("warn", "The result is out of date: labels or settings have changed."),
+    ready &&
+      !current &&
+      (!stamp || !busy) &&
+      button(verb, () => recording.ask(`run/${job}`), { style: "primary", disabled: busy }),
   ];
 }
 
@@ -34,12 +80,32 @@ function thisFrame(page) {
   if (!series) return null;
   const [numbers, verdict] = [h("div"), h("div.verdicts")];
   const show = (frame) => {
-    fill(numbers, readings(measuresOf(series).map(({ title, unit, digits, values }) => [title, fixed(values[frame], digits), unit])));
+    fill(
+      numbers,
+      readings(
+        measuresOf(series).map(({ title, unit, digits, values }) => [
+          title,
+          fixed(values[frame], digits),
+          unit,
+        ]),
+      ),
+    );
     const codes = series.flags[frame].split("+").filter(Boolean);
     const { meanings } = recording.results[job];
-    const flagged = (code) => h("div.verdict.doubt", null, icon("doubtful", COLOURS.doubtful), h("span", null, h("b", null, `${code}: `), onPage(meanings[code])));
+    const flagged = (code) =>
+      h(
+        "div.verdict.doubt",
+        null,
+        icon("doubtful", COLOURS.doubtful),
+        h("span", null, h("b", null, `${code}: `), onPage(meanings[code])),
+      );
     const sound = `No flag  ·  confidence ${fixed(series.columns.confidence[frame], 2)}`;
-    fill(verdict, codes.length ? codes.map(flagged) : h("div.verdict", null, icon("check", COLOURS.label), sound));
+    fill(
+      verdict,
+      codes.length
+        ? codes.map(flagged)
+        : h("div.verdict", null, icon("check", COLOURS.label), sound),
+    );
   };
   const element = section("This frame", numbers, verdict);
   element.style.opacity = recording.state.jobs[job].current ? 1 : 0.5;
@@ -48,11 +114,26 @@ function thisFrame(page) {
 
 function notes(page, job) {
   const said = page.recording.results[job].notes ?? [];
-  return said.length > 0 && section("Notes", said.map((text) => hint(onPage(text))));
+  return (
+    said.length > 0 &&
+    section(
+      "Notes",
+      said.map((text) => hint(onPage(text))),
+    )
+  );
 }
 
 function frameButtons(page, frames) {
-  return h("div.row.wrap", null, frames.map((frame) => button(`${frame}`, () => page.player.go(frame), { style: "small", "aria-label": `Go to frame ${frame}` })));
+  return h(
+    "div.row.wrap",
+    null,
+    frames.map((frame) =>
+      button(`${frame}`, () => page.player.go(frame), {
+        style: "small",
+        "aria-label": `Go to frame ${frame}`,
+      }),
+    ),
+  );
 }
 
 export function musclePanel(page) {
@@ -66,17 +147,24 @@ export function musclePanel(page) {
       button([icon("ruler"), "Click two depth marks"], () => pickScale(page), { style: "primary" }),
     );
   }
-  const figureOf = (name, frame) => overlay.figures(frame).find((one) => one.name === name && one.muscle === chosen.muscle);
+  const figureOf = (name, frame) =>
+    overlay.figures(frame).find((one) => one.name === name && one.muscle === chosen.muscle);
   const rows = Object.entries(LINES).map(([name, title]) => {
     const along = name === "fascicle" ? "a fascicle" : `the ${name} aponeurosis's inner edge`;
     const draw = () => {
       page.choose({ line: name });
-      const put = (handles) => overlay.put({ ...figureOf(name, player.frame), name, muscle: chosen.muscle, handles }, player.frame);
+      const put = (handles) =>
+        overlay.put(
+          { ...figureOf(name, player.frame), name, muscle: chosen.muscle, handles },
+          player.frame,
+        );
       page.pick([`Click on ${along}`, "Click far along the same line"], put);
     };
     const whose = h("small");
     const drop = () => recording.dropLabels(figureOf(name, player.frame).labels);
-    const remove = iconButton("bin", `Delete your ${name} line on this frame`, drop, { style: "small" });
+    const remove = iconButton("bin", `Delete your ${name} line on this frame`, drop, {
+      style: "small",
+    });
     const element = h(
       `div.item.${chosen.line === name ? "chosen" : ""}`,
       null,
@@ -93,25 +181,46 @@ export function musclePanel(page) {
   });
   const now = thisFrame(page);
   page.onframe = (frame) => [now, ...rows].forEach((part) => part?.show(frame));
-  const state = standing(page, "muscle", stamp ? "Measure again" : "Measure the muscle", true).filter(Boolean);
+  const state = standing(
+    page,
+    "muscle",
+    stamp ? "Measure again" : "Measure the muscle",
+    true,
+  ).filter(Boolean);
   const numbered = options.muscles.map((number) => [number, `Muscle ${number}`]);
   return [
     state.length > 0 && section("", state),
     now,
     section(
       "Correct a line",
-      numbered.length > 1 && field("Working on", select(numbered, chosen.muscle, (number) => page.choose({ muscle: +number }))),
+      numbered.length > 1 &&
+        field(
+          "Working on",
+          select(numbered, chosen.muscle, (number) => page.choose({ muscle: +number })),
+        ),
       h("div.items", null, rows),
       hint("Drag a line or one of its handles, or draw it with two clicks. Nearby frames follow."),
-      page.series && !page.series.edges && [
-        hint("A saved table holds only a straight chord for each aponeurosis."),
-        button("Measure again to see the curves", () => run({}), { style: "small", disabled: !recording.files.spacing }),
-      ],
+      page.series &&
+        !page.series.edges && [
+          hint("A saved table holds only a straight chord for each aponeurosis."),
+          button("Measure again to see the curves", () => run({}), {
+            style: "small",
+            disabled: !recording.files.spacing,
+          }),
+        ],
     ),
     section(
       "Options",
-      field("Muscles", select(MUSCLES, options.muscles.join(), (text) => run({ muscles: text.split(",").map(Number) }))),
-      field("Method", select(METHODS, options.method, (method) => run({ method }))),
+      field(
+        "Muscles",
+        select(MUSCLES, options.muscles.join(), (text) =>
+          run({ muscles: text.split(",").map(Number) }),
+        ),
+      ),
+      field(
+        "Method",
+        select(METHODS, options.method, (method) => run({ method })),
+      ),
     ),
     notes(page, "muscle"),
   ];
@@ -129,22 +238,37 @@ export function landmarkPanel(page) {
       page.show();
     };
     const sure = () => {
-      const words = h("p", null, `Its ${count(labels.length, "label")} will go from ${recording.files.savedIn[0]}.`);
+      const words = h(
+        "p",
+        null,
+        `Its ${count(labels.length, "label")} will go from ${recording.files.savedIn[0]}.`,
+      );
       dialog(`Delete ${name}?`, words, { submit: "Delete", onsubmit: () => void remove() });
     };
-    const content = [h("span", null, name), h("small", null, page.unplaced.has(name) ? "click to place" : count(labels.length, "label"))];
+    const content = [
+      h("span", null, name),
+      h("small", null, page.unplaced.has(name) ? "click to place" : count(labels.length, "label")),
+    ];
     return h(
       `div.item.${name === chosen.point ? "chosen" : ""}`,
       null,
       button(content, () => page.choose({ point: name }), { style: "name" }),
-      iconButton("bin", `Delete ${name} and all its labels`, labels.length > 1 ? sure : remove, { style: "small" }),
+      iconButton("bin", `Delete ${name} and all its labels`, labels.length > 1 ? sure : remove, {
+        style: "small",
+      }),
     );
   };
-  const name = h("input.grow", { placeholder: "Name, such as tibia", maxLength: 200, required: true, "aria-label": "New point's name" });
+  const name = h("input.grow", {
+    placeholder: "Name, such as tibia",
+    maxLength: 200,
+    required: true,
+    "aria-label": "New point's name",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     name.blur();
-    if (isMusclePoint(name.value.trim())) toast("That name is kept for the muscle's lines. Choose another.", "bad");
+    if (isMusclePoint(name.value.trim()))
+      toast("That name is kept for the muscle's lines. Choose another.", "bad");
     else if (name.value.trim()) page.addPoint(name.value.trim());
   };
   const remove = button("Delete label", actions.remove);
@@ -164,14 +288,27 @@ export function landmarkPanel(page) {
       "Points",
       names.length > 0 && h("div.items", null, names.map(row)),
       h("form.row", { onsubmit }, name, h("button", null, icon("plus"), "Add")),
-      hint(labelled ? "Click or drag to correct the chosen point. The track passes through every label." : "Name a point, then click it on the picture. It is tracked through the whole recording."),
-      labelled && h("div.row.even", null, button(["Not visible", h("kbd", null, "V")], actions.notVisible), remove),
+      hint(
+        labelled
+          ? "Click or drag to correct the chosen point. The track passes through every label."
+          : "Name a point, then click it on the picture. It is tracked through the whole recording.",
+      ),
+      labelled &&
+        h(
+          "div.row.even",
+          null,
+          button(["Not visible", h("kbd", null, "V")], actions.notVisible),
+          remove,
+        ),
     ),
     nextClicks.length > 0 && section("Best frames to click", frameButtons(page, nextClicks)),
     labelled &&
       section(
         "Options",
-        field("Tracker", select(TARGETS, target, (choice) => recording.ask("run/landmark", { target: choice }))),
+        field(
+          "Tracker",
+          select(TARGETS, target, (choice) => recording.ask("run/landmark", { target: choice })),
+        ),
         tracker && hint(`By the ${tracker} tracker: ${reason}.`),
       ),
     notes(page, "landmark"),

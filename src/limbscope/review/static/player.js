@@ -63,7 +63,8 @@ export class Player {
     const playing = (this.#playing = { at: clock[this.wanted], then: null });
     const tick = (now) => {
       if (playing !== this.#playing) return;
-      playing.at += ((now - (playing.then ?? now)) / 1000) * this.speed * (files.times ? 1 : UNTIMED_FPS);
+      playing.at +=
+        ((now - (playing.then ?? now)) / 1000) * this.speed * (files.times ? 1 : UNTIMED_FPS);
       playing.then = now;
       const frame = this.recording.frameAt(playing.at);
       if (frame === this.last) return this.go(frame);

@@ -1,7 +1,19 @@
 // The page of one recording: it lays out the parts, and holds what the user has chosen.
 
 import { download, get } from "./api.js";
-import { button, count, dialog, fill, h, icon, iconButton, notice, section, select, toast } from "./dom.js";
+import {
+  button,
+  count,
+  dialog,
+  fill,
+  h,
+  icon,
+  iconButton,
+  notice,
+  section,
+  select,
+  toast,
+} from "./dom.js";
 import { COLOURS } from "./drawing.js";
 import { Header } from "./header.js";
 import { Overlay } from "./overlay.js";
@@ -71,15 +83,27 @@ export class RecordingPage {
   }
 
   pointNames() {
-    const labelled = this.recording.files.labels.map(({ point }) => point).filter((name) => !isMusclePoint(name));
+    const labelled = this.recording.files.labels
+      .map(({ point }) => point)
+      .filter((name) => !isMusclePoint(name));
     for (const name of labelled) this.unplaced.delete(name);
-    return [...new Set([...labelled, ...this.recording.results.landmark.series.map(({ name }) => name), ...this.unplaced])];
+    return [
+      ...new Set([
+        ...labelled,
+        ...this.recording.results.landmark.series.map(({ name }) => name),
+        ...this.unplaced,
+      ]),
+    ];
   }
 
   labelledFrames() {
     const own = ({ point, muscle }) =>
-      this.job === "muscle" ? isMusclePoint(point) && muscle === this.chosen.muscle : point === this.chosen.point;
-    return [...new Set(this.recording.files.labels.filter(own).map(({ frame }) => frame))].sort((a, b) => a - b);
+      this.job === "muscle"
+        ? isMusclePoint(point) && muscle === this.chosen.muscle
+        : point === this.chosen.point;
+    return [...new Set(this.recording.files.labels.filter(own).map(({ frame }) => frame))].sort(
+      (a, b) => a - b,
+    );
   }
 
   choose(choices) {
@@ -132,8 +156,12 @@ export class RecordingPage {
     const facts = [
       `${files.width} × ${files.height}`,
       count(files.frames, "frame"),
-      files.frames > 1 && files.times && `${((files.frames - 1) / files.times.at(-1)).toFixed(1)} fps`,
-      files.spacing ? `${[...new Set(files.spacing.map((mm) => +mm.toPrecision(4)))].join(" × ")} mm/px` : "no scale",
+      files.frames > 1 &&
+        files.times &&
+        `${((files.frames - 1) / files.times.at(-1)).toFixed(1)} fps`,
+      files.spacing
+        ? `${[...new Set(files.spacing.map((mm) => +mm.toPrecision(4)))].join(" × ")} mm/px`
+        : "no scale",
     ];
     this.header.show({ ...state, facts, downloadable: JOBS.some((job) => results[job].stamp) });
     this.side.show(this.tab, () => this.#panel());
@@ -159,10 +187,21 @@ export class RecordingPage {
 
   #showPrompt() {
     const { picking, actions } = this;
-    if (!picking?.open) return picking?.question?.isConnected || fill(this.prompt, picking?.question);
+    if (!picking?.open)
+      return picking?.question?.isConnected || fill(this.prompt, picking?.question);
     const { prompts, points, more } = picking;
-    const done = more && button("Done", actions.finish, { style: "small.primary", disabled: points.length < prompts.length });
-    fill(this.prompt, prompts[points.length] ?? prompts.at(-1), done, button("Cancel", actions.cancel, { style: "small" }));
+    const done =
+      more &&
+      button("Done", actions.finish, {
+        style: "small.primary",
+        disabled: points.length < prompts.length,
+      });
+    fill(
+      this.prompt,
+      prompts[points.length] ?? prompts.at(-1),
+      done,
+      button("Cancel", actions.cancel, { style: "small" }),
+    );
   }
 
   #showFrame() {
@@ -189,7 +228,13 @@ export class RecordingPage {
     const { actions } = this;
     const key = (kind, text) => h("span", null, icon(kind, COLOURS[kind]), text);
     const stop = button("Stop", () => this.recording.ask("stop"), { style: "small" });
-    this.work = h("div.float.work", { hidden: true }, h("span"), h("progress", { "aria-label": "Progress" }), stop);
+    this.work = h(
+      "div.float.work",
+      { hidden: true },
+      h("span"),
+      h("progress", { "aria-label": "Progress" }),
+      stop,
+    );
     [this.prompt, this.cursor] = [h("div.float.prompt"), h("div.float.cursor")];
     this.hide = iconButton("eye", "Hide the overlay (H)", actions.hide, { "aria-pressed": false });
     const zoom = [
@@ -197,8 +242,23 @@ export class RecordingPage {
       iconButton("minus", "Zoom out (-)", actions.zoomOut),
       iconButton("fit", "Fit the picture (0)", actions.zoomToFit),
     ];
-    this.legend = h("div.float.legend", null, key("label", "Yours"), key("tracked", "Tracked"), key("doubtful", "Doubtful"));
-    return h("div.viewer", null, this.viewport.canvas, this.legend, h("div.rail", null, zoom, this.hide), this.cursor, this.prompt, this.work);
+    this.legend = h(
+      "div.float.legend",
+      null,
+      key("label", "Yours"),
+      key("tracked", "Tracked"),
+      key("doubtful", "Doubtful"),
+    );
+    return h(
+      "div.viewer",
+      null,
+      this.viewport.canvas,
+      this.legend,
+      h("div.rail", null, zoom, this.hide),
+      this.cursor,
+      this.prompt,
+      this.work,
+    );
   }
 
   #transport() {
@@ -224,7 +284,10 @@ export class RecordingPage {
         "div.row",
         null,
         select(SPEEDS, 1, (speed) => (player.speed = +speed), { "aria-label": "Speed" }),
-        button([icon("doubtful", COLOURS.doubtful), "Next doubtful", h("kbd", null, "D")], actions.nextDoubt),
+        button(
+          [icon("doubtful", COLOURS.doubtful), "Next doubtful", h("kbd", null, "D")],
+          actions.nextDoubt,
+        ),
       ),
     );
   }
@@ -232,15 +295,21 @@ export class RecordingPage {
   #actions() {
     const { player, recording, viewport, overlay } = this;
     const jump = (frames, way, none) => {
-      const next = way > 0 ? frames.find((frame) => frame > player.meant) : frames.findLast((frame) => frame < player.meant);
+      const next =
+        way > 0
+          ? frames.find((frame) => frame > player.meant)
+          : frames.findLast((frame) => frame < player.meant);
       if (frames.length) player.go(next ?? frames.at(way > 0 ? 0 : -1));
       else toast(none);
     };
     const doubt = (way) => () => {
       const { series } = recording.results[this.job];
       // A person's own "not visible" is a flag, but no doubt.
-      const doubtful = (frame) => series.some(({ flags }) => flags[frame] && flags[frame] !== "not_visible");
-      const starts = [...recording.clock.keys()].filter((frame) => doubtful(frame) && !doubtful(frame - 1));
+      const doubtful = (frame) =>
+        series.some(({ flags }) => flags[frame] && flags[frame] !== "not_visible");
+      const starts = [...recording.clock.keys()].filter(
+        (frame) => doubtful(frame) && !doubtful(frame - 1),
+      );
       jump(starts, way, series.length ? "No frame is doubtful." : "There is no result yet.");
       const flagged = series.filter(({ flags }) => flags[player.meant]);
       if (!flagged.length || flagged.includes(this.series)) return;
@@ -281,7 +350,8 @@ export class RecordingPage {
       end: mark("end"),
       remove: () => this.#remove(),
       notVisible: () => {
-        if (this.tab !== "landmark" || !this.chosen.point) return toast("Choose a point first, under Points.");
+        if (this.tab !== "landmark" || !this.chosen.point)
+          return toast("Choose a point first, under Points.");
         const old = overlay.figures(player.meant).find((figure) => overlay.isChosen(figure));
         overlay.put({ ...old, name: this.chosen.point, handles: [null] }, player.meant);
       },
@@ -306,9 +376,12 @@ export class RecordingPage {
     const [{ recording, overlay }, frame] = [this, this.player.meant];
     if (this.tab === "steps") {
       const event = recording.files.events.findLast((one) => one.frame === frame);
-      return event ? recording.edit("events", { ...event, present: false }) : toast("No step is marked on this frame.");
+      return event
+        ? recording.edit("events", { ...event, present: false })
+        : toast("No step is marked on this frame.");
     }
-    const own = this.tab === this.job ? overlay.figures(frame).filter(({ labels }) => labels.length) : [];
+    const own =
+      this.tab === this.job ? overlay.figures(frame).filter(({ labels }) => labels.length) : [];
     const lone = this.job === "muscle" && own.length === 1 && !this.chosen.line;
     const figure = lone ? own[0] : own.find((one) => overlay.isChosen(one));
     if (figure) recording.dropLabels(figure.labels);
@@ -323,11 +396,20 @@ export class RecordingPage {
         download(`${recording.address}/export/${job}/${what}`);
         setTimeout(() => recording.refresh(), 100);
       };
-      return button([icon("download"), h("span", null, title, h("small", null, about))], start, { style: "choice" });
+      return button([icon("download"), h("span", null, title, h("small", null, about))], start, {
+        style: "choice",
+      });
     };
-    const offered = Object.entries(DOWNLOADS).filter(([what]) => what !== "video" || this.player.last);
+    const offered = Object.entries(DOWNLOADS).filter(
+      ([what]) => what !== "video" || this.player.last,
+    );
     const groups = JOBS.filter((job) => recording.results[job].stamp).map((job) =>
-      h("div", null, h("h3", null, TABS[job]), offered.map((one) => choice(job, one))),
+      h(
+        "div",
+        null,
+        h("h3", null, TABS[job]),
+        offered.map((one) => choice(job, one)),
+      ),
     );
     const box = dialog("Download", groups);
   }

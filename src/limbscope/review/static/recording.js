@@ -51,7 +51,12 @@ export class Recording extends EventTarget {
 
   /** Save labels of the form `{frame, point, muscle, at}`, where `at` null is "not visible". */
   async putLabels(put) {
-    const labels = put.map(({ at, ...place }) => ({ ...place, x: at?.[0], y: at?.[1], visible: at !== null }));
+    const labels = put.map(({ at, ...place }) => ({
+      ...place,
+      x: at?.[0],
+      y: at?.[1],
+      visible: at !== null,
+    }));
     this.#unsaved.add(labels);
     this.dispatchEvent(new Event("change"));
     await this.edit("labels", { put });
@@ -60,7 +65,9 @@ export class Recording extends EventTarget {
   }
 
   dropLabels(labels) {
-    return this.edit("labels", { drop: labels.map(({ frame, point, muscle }) => ({ frame, point, muscle })) });
+    return this.edit("labels", {
+      drop: labels.map(({ frame, point, muscle }) => ({ frame, point, muscle })),
+    });
   }
 
   async edit(what, body) {
@@ -86,7 +93,9 @@ export class Recording extends EventTarget {
     clearTimeout(this.#timer);
     if (this.closed) return;
     try {
-      const state = await get(`${this.address}/state?known=${this.state.revision}&patient=${patient}`);
+      const state = await get(
+        `${this.address}/state?known=${this.state.revision}&patient=${patient}`,
+      );
       for (const job of JOBS) {
         if (state.jobs[job].stamp === this.results[job].stamp) continue;
         this.results[job] = await get(`${this.address}/results/${job}`);

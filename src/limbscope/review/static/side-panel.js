@@ -13,14 +13,19 @@ export class SidePanel {
   #waiting = null;
 
   constructor(titles, onchoose) {
-    this.buttons = Object.entries(titles).map(([name, title]) => button(title, () => onchoose(name), { name, role: "tab" }));
+    this.buttons = Object.entries(titles).map(([name, title]) =>
+      button(title, () => onchoose(name), { name, role: "tab" }),
+    );
     fill(this.#tabs, this.buttons);
     const catchUp = () => setTimeout(() => this.#waiting && this.show(...this.#waiting));
     const release = () => {
       this.#pressed = false;
       catchUp();
     };
-    this.#panel.addEventListener("pointerdown", ({ target }) => (this.#pressed = Boolean(target.closest("button"))));
+    this.#panel.addEventListener(
+      "pointerdown",
+      ({ target }) => (this.#pressed = Boolean(target.closest("button"))),
+    );
     for (const type of ["pointerup", "pointerleave"]) this.#panel.addEventListener(type, release);
     this.#panel.addEventListener("focusout", catchUp);
   }
@@ -28,7 +33,8 @@ export class SidePanel {
   /** Show what `build` gives, as soon as that takes away no press and nothing half typed. */
   show(tab, build) {
     const same = tab === this.tab;
-    this.#waiting = same && (this.#pressed || this.#panel.querySelector(TYPING)) ? [tab, build] : null;
+    this.#waiting =
+      same && (this.#pressed || this.#panel.querySelector(TYPING)) ? [tab, build] : null;
     if (this.#waiting) return;
     this.tab = tab;
     for (const one of this.buttons) one.ariaSelected = one.name === tab;

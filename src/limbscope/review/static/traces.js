@@ -31,7 +31,10 @@ export class Traces {
       onpointermove: (event) => this.canvas.hasPointerCapture(event.pointerId) && scrub(event),
       onwheel: (event) => {
         event.preventDefault();
-        this.#zoom(Math.exp(event.deltaY * (event.deltaMode ? 0.05 : 0.002)), this.#nearestFrame(event.offsetX));
+        this.#zoom(
+          Math.exp(event.deltaY * (event.deltaMode ? 0.05 : 0.002)),
+          this.#nearestFrame(event.offsetX),
+        );
       },
     });
     new ResizeObserver(() => this.draw()).observe(this.canvas);
@@ -64,7 +67,10 @@ export class Traces {
   #zoom(factor, about) {
     const [first, last] = this.#span;
     const round = factor > 1 ? Math.ceil : Math.floor;
-    const length = Math.min(this.page.player.last, Math.max(FEWEST_FRAMES, round((last - first) * factor)));
+    const length = Math.min(
+      this.page.player.last,
+      Math.max(FEWEST_FRAMES, round((last - first) * factor)),
+    );
     this.#show(Math.round(about - ((about - first) * length) / (last - first)), length);
     this.draw();
   }
@@ -79,7 +85,8 @@ export class Traces {
     if (!this.canvas.clientWidth) return;
     const [{ player, series }, [first, last]] = [this.page, this.#span];
     const { frame } = player;
-    if (frame !== this.followed && (frame < first || frame > last)) this.#show(frame - ((last - first) >> 2), last - first);
+    if (frame !== this.followed && (frame < first || frame > last))
+      this.#show(frame - ((last - first) >> 2), last - first);
     this.followed = frame;
     if (this.#old) this.#drawBackdrop();
     this.#old = false;
@@ -91,7 +98,9 @@ export class Traces {
     if (shown) pen.fillRect(x - 0.75, 4, 1.5, height - BOTTOM);
     for (const { values, unit, digits, y, middle } of this.rows) {
       const colour = series.flags[frame] ? COLOURS.doubtful : COLOURS.guide;
-      words(pen, `${fixed(values[frame], digits)} ${unit}`.replace(" °", "°"), 14, middle + 8, { colour });
+      words(pen, `${fixed(values[frame], digits)} ${unit}`.replace(" °", "°"), 14, middle + 8, {
+        colour,
+      });
       outline(pen, "tracked", [x, y(values[frame])], 3);
       if (shown) pen.fill();
     }
@@ -111,19 +120,31 @@ export class Traces {
     const measures = series ? measuresOf(series) : [];
     const high = (bottom - TOP) / measures.length;
     pen.fillStyle = COLOURS.grid;
-    for (let row = 0; row <= measures.length; row++) pen.fillRect(LEFT, Math.round(bottom - (row && row * high)), width - LEFT - RIGHT, 1);
+    for (let row = 0; row <= measures.length; row++)
+      pen.fillRect(LEFT, Math.round(bottom - (row && row * high)), width - LEFT - RIGHT, 1);
     if (series) this.#drawFlags(pen, series.flags, x, bottom);
     const frames = Array.from({ length: last - first + 1 }, (_, i) => first + i);
     this.rows = measures.map((measure, row) => {
-      const [low, top] = measure.unit ? extent(measure.values.subarray(first, last + 1), LEAST_SPAN) : [0, 1];
+      const [low, top] = measure.unit
+        ? extent(measure.values.subarray(first, last + 1), LEAST_SPAN)
+        : [0, 1];
       const y = (value) => TOP + (row + 1) * high - 8 - ((value - low) / (top - low)) * (high - 16);
       const middle = TOP + (row + 0.5) * high;
       words(pen, measure.title, 14, middle - 8);
-      for (const value of [low, top]) words(pen, fixed(value, 1), LEFT - 7, y(value), { align: "right", colour: "#74808f" });
-      trace(pen, frames.map((frame) => [x.ofFrame(frame), y(measure.values[frame])]));
-      const strokeStyle = recording.state.jobs[job].current ? COLOURS.tracked : `${COLOURS.tracked}60`;
+      for (const value of [low, top])
+        words(pen, fixed(value, 1), LEFT - 7, y(value), { align: "right", colour: "#74808f" });
+      trace(
+        pen,
+        frames.map((frame) => [x.ofFrame(frame), y(measure.values[frame])]),
+      );
+      const strokeStyle = recording.state.jobs[job].current
+        ? COLOURS.tracked
+        : `${COLOURS.tracked}60`;
       // A hairline is drawn many times faster, and a dense trace needs no more.
-      Object.assign(pen, { strokeStyle, lineWidth: frames.length > width ? 1 / devicePixelRatio : 1.5 }).stroke();
+      Object.assign(pen, {
+        strokeStyle,
+        lineWidth: frames.length > width ? 1 / devicePixelRatio : 1.5,
+      }).stroke();
       return { ...measure, y, middle };
     });
     this.#drawMarks(pen, x, bottom);
@@ -131,7 +152,8 @@ export class Traces {
 
   #drawFlags(pen, flags, x, bottom) {
     const [first, last] = this.#span;
-    const border = (frame) => (x.ofFrame(Math.max(frame - 1, first)) + x.ofFrame(Math.min(frame, last))) / 2;
+    const border = (frame) =>
+      (x.ofFrame(Math.max(frame - 1, first)) + x.ofFrame(Math.min(frame, last))) / 2;
     for (let start = first; start <= last; start++) {
       if (!flags[start]) continue;
       let stop = start;
@@ -151,7 +173,10 @@ export class Traces {
     for (const [frame, marks] of Map.groupBy(events, (event) => event.frame)) {
       pen.fillStyle = `${COLOURS.step}${marks[0].kind === "middle" ? "50" : "a0"}`;
       pen.fillRect(Math.round(x.ofFrame(frame)), 15, 1, bottom - 15);
-      const letters = marks.map(({ kind }) => LETTERS[kind]).sort().join("");
+      const letters = marks
+        .map(({ kind }) => LETTERS[kind])
+        .sort()
+        .join("");
       if (events.length < this.canvas.clientWidth / 16) {
         words(pen, letters, x.ofFrame(frame), 8, { colour: COLOURS.step, align: "center" });
       }

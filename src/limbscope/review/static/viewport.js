@@ -41,7 +41,10 @@ export class Viewport {
     const box = this.canvas.getBoundingClientRect();
     const y = this.#zoom * Math.min(box.width / (width * aspect), box.height / height);
     const scale = [y * aspect, y];
-    const corner = [box.width / 2 - this.#centre[0] * width * scale[0], box.height / 2 - this.#centre[1] * height * y];
+    const corner = [
+      box.width / 2 - this.#centre[0] * width * scale[0],
+      box.height / 2 - this.#centre[1] * height * y,
+    ];
     return {
       scale,
       corner,
@@ -87,7 +90,14 @@ export class Viewport {
     const at = this.#place(event);
     const main = event.button === 0;
     const from = this.mapping().toFile(at);
-    this.#gesture = { start: at, last: at, from, main, moved: false, drag: main ? this.owner.press(at) : null };
+    this.#gesture = {
+      start: at,
+      last: at,
+      from,
+      main,
+      moved: false,
+      drag: main ? this.owner.press(at) : null,
+    };
   }
 
   #move(event) {
