@@ -4,9 +4,11 @@ import { dialog, h, toast } from "./dom.js";
 
 /** Tells of `saving` as edits go out and come back, and of `changed` when the list may be old. */
 export const news = new EventTarget();
+/** @type {{ waiting: (() => unknown)[], failed: boolean }} */
 export const saving = { waiting: [], failed: false };
 /** Browsers refuse to keep a request of over 64 kB alive. */
 const KEEPALIVE_CHARACTERS = 15000;
+/** @type {HTMLDialogElement | null} */
 let ended = null;
 
 function unpack(key, value) {

@@ -1,6 +1,12 @@
 // Small parts of the page. Text only ever goes in as text nodes, so a name cannot become markup.
 
-/** Make an element: `h("p.hint", {title: "..."}, "text", child)`. Empty children are left out. */
+/**
+ * Make an element: `h("p.hint", {title: "..."}, "text", child)`. Empty children are left out.
+ * @template {string} S
+ * @param {S} selector
+ * @param {Properties | null} [properties]
+ * @returns {ElementOf<S>}
+ */
 export function h(selector, properties, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -10,7 +16,7 @@ export function h(selector, properties, ...children) {
     if (name.startsWith("aria-") || name === "role") element.setAttribute(name, value);
     else element[name] = value;
   }
-  return element;
+  return /** @type {ElementOf<S>} */ (element);
 }
 
 export function fill(element, ...children) {
@@ -40,6 +46,7 @@ const ICONS = {
   doubtful: "M10 4l6.5 11h-13z",
 };
 
+/** @param {keyof typeof ICONS} name @param {string} [colour] */
 export function icon(name, colour) {
   const make = (tag, attributes) => {
     const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -60,11 +67,15 @@ export function icon(name, colour) {
   return svg;
 }
 
-export function button(content, onclick, { style = "", ...more } = {}) {
+/** @param {ButtonOptions} [options] */
+export function button(content, onclick, options = {}) {
+  const { style = "", ...more } = options;
   return h(`button.${style}`, { type: "button", onclick, ...more }, content);
 }
 
-export function iconButton(name, title, onclick, { style = "", ...more } = {}) {
+/** @param {ButtonOptions} [options] */
+export function iconButton(name, title, onclick, options = {}) {
+  const { style = "", ...more } = options;
   return button(icon(name), onclick, {
     style: `icon.${style}`,
     title,
@@ -118,8 +129,12 @@ export function toast(text, tone = "") {
   setTimeout(() => element.remove(), tone ? 9000 : 2500);
 }
 
-/** Open a dialog, which goes when it is closed. With `submit`, it has a button of that name. */
-export function dialog(title, children, { submit, onsubmit, onclose, closable = true } = {}) {
+/**
+ * Open a dialog, which goes when it is closed. With `submit`, it has a button of that name.
+ * @param {{ submit?: string, onsubmit?(): void, onclose?(): void, closable?: boolean }} [options]
+ */
+export function dialog(title, children, options = {}) {
+  const { submit, onsubmit, onclose, closable = true } = options;
   const buttons = h(
     "div.row.end",
     null,
@@ -143,7 +158,10 @@ export function dialog(title, children, { submit, onsubmit, onclose, closable = 
   return element;
 }
 
-/** Size a canvas to its box in device pixels, and give its context, cleared and in CSS pixels. */
+/**
+ * Size a canvas to its box in device pixels, and give its context, cleared and in CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ */
 export function painting(canvas, box = canvas) {
   const { width, height } = box.getBoundingClientRect();
   const [wide, high] = [width, height].map((size) =>
@@ -151,7 +169,7 @@ export function painting(canvas, box = canvas) {
   );
   if (canvas.width !== wide || canvas.height !== high)
     Object.assign(canvas, { width: wide, height: high });
-  const pen = canvas.getContext("2d");
+  const pen = /** @type {Pen} */ (canvas.getContext("2d"));
   pen.reset();
   pen.scale(wide / width, high / height);
   pen.font = `11.5px ${getComputedStyle(document.body).fontFamily}`;
@@ -159,7 +177,10 @@ export function painting(canvas, box = canvas) {
   return { pen, width, height };
 }
 
-/** Wrap `draw` so that, however often it is asked for, it runs once before the next paint. */
+/**
+ * Wrap `draw` so that, however often it is asked for, it runs once before the next paint.
+ * @returns {() => void}
+ */
 export function oncePerPaint(draw) {
   let asked = false;
   return () => {

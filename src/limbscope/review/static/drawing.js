@@ -25,7 +25,10 @@ const CORNERS = {
   ],
 };
 
-/** Stroke the current path over a dark rim, so that it shows on any echo. */
+/**
+ * Stroke the current path over a dark rim, so that it shows on any echo.
+ * @param {Pen} pen
+ */
 function strokeOnScan(pen, colour, width) {
   for (const style of [
     { strokeStyle: "#000000a0", lineWidth: width + 2 },
@@ -35,7 +38,10 @@ function strokeOnScan(pen, colour, width) {
   }
 }
 
-/** Start a path through points; it breaks wherever one is missing. */
+/**
+ * Start a path through points; it breaks wherever one is missing.
+ * @param {Pen} pen
+ */
 export function trace(pen, points) {
   pen.beginPath();
   let joined = false;
@@ -46,6 +52,7 @@ export function trace(pen, points) {
   }
 }
 
+/** @param {Pen} pen */
 export function line(pen, points, colour, { width = 2, dashed = false } = {}) {
   trace(pen, points);
   pen.setLineDash(dashed ? [8, 6] : []);
@@ -53,6 +60,7 @@ export function line(pen, points, colour, { width = 2, dashed = false } = {}) {
   pen.setLineDash([]);
 }
 
+/** @param {Pen} pen */
 export function outline(pen, kind, [x, y], size) {
   if (CORNERS[kind]) {
     trace(
@@ -66,7 +74,10 @@ export function outline(pen, kind, [x, y], size) {
   }
 }
 
-/** An open diamond, circle or triangle with a dot, which hides little of what it marks. */
+/**
+ * An open diamond, circle or triangle with a dot, which hides little of what it marks.
+ * @param {Pen} pen
+ */
 export function marker(pen, kind, at, size, colour = COLOURS[kind]) {
   outline(pen, kind, at, size);
   strokeOnScan(pen, colour, 2);
@@ -74,6 +85,7 @@ export function marker(pen, kind, at, size, colour = COLOURS[kind]) {
   pen.fillRect(at[0] - 1, at[1] - 1, 2, 2);
 }
 
+/** @param {Pen} pen */
 export function caption(pen, text, [x, y], colour) {
   pen.fillStyle = "#0e1217d0";
   pen.beginPath();
@@ -82,17 +94,21 @@ export function caption(pen, text, [x, y], colour) {
   words(pen, text, x + 5, y + 1, { colour });
 }
 
+/** @param {Pen} pen */
 export function words(pen, text, x, y, { colour = COLOURS.muted, align = "left" } = {}) {
   Object.assign(pen, { fillStyle: colour, textAlign: align, textBaseline: "middle" });
   pen.fillText(text, x, y);
 }
 
-/** Round values from `low` to `high`, about `wanted` of them, each with its text. */
+/**
+ * Round values from `low` to `high`, about `wanted` of them, each with its text.
+ * @returns {[number, string][]}
+ */
 export function ticks(low, high, wanted, least = 0) {
   const rough = Math.max((high - low) / wanted, least);
   if (!(rough > 0)) return [];
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].find((factor) => factor * power >= rough) * power;
+  const step = ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10) * power;
   const [first, digits] = [Math.ceil(low / step), Math.max(0, -Math.floor(Math.log10(step)))];
   const values = Array.from(
     { length: Math.floor(high / step) - first + 1 },

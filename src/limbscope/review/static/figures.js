@@ -8,6 +8,7 @@ const TRAIL_FRAMES = 20;
 const HANDLE_INSET = { superficial: 0.06, deep: 0.06, fascicle: 0.2 };
 
 export const finite = (point) => Number.isFinite(point[0] + point[1]);
+/** @type {(ends: Point[], share: number) => Point} */
 const between = ([a, b], share) => a.map((value, axis) => value + share * (b[axis] - value));
 
 /** The part of a segment that lies in `[left, top, right, bottom]`, or null. */
@@ -23,7 +24,11 @@ export function clipped(ends, box) {
 
 export const pictureBox = ({ width, height }) => [0, 0, width - 1, height - 1];
 
-/** Each figure has `name`, `muscle`, `kind`, its `path`, its two `handles` and its `labels`. */
+/**
+ * Each figure has `name`, `muscle`, `kind`, its `path`, its two `handles` and its `labels`.
+ * @param {import("./recording.js").Recording} recording
+ * @returns {Figure[]}
+ */
 export function muscleLines(recording, frame) {
   const labels = recording.labelsOn(frame).filter((label) => isMusclePoint(label.point));
   const { series } = recording.results.muscle;
@@ -77,7 +82,11 @@ function measuredLine({ columns, edges, flags }, name, side, frame, files) {
   return { path, handles: seen ? [between(seen, inset), between(seen, 1 - inset)] : [] };
 }
 
-/** Each figure has `name`, `kind`, one handle unless it cannot be seen, its `trail` and `labels`. */
+/**
+ * Each figure has `name`, `kind`, one handle unless it cannot be seen, its `trail` and `labels`.
+ * @param {import("./recording.js").Recording} recording
+ * @returns {Figure[]}
+ */
 export function landmarkPoints(recording, frame) {
   const figures = new Map();
   for (const { name, columns, flags } of recording.results.landmark.series) {
@@ -123,7 +132,10 @@ export function titleOf(column) {
   return MEASURES[column] ?? [title, units[unit] ?? unit ?? ""];
 }
 
-/** The three columns of a series that say most, each as `{title, unit, digits, values}`. */
+/**
+ * The three columns of a series that say most, each as `{title, unit, digits, values}`.
+ * @param {Series} series
+ */
 export function measuresOf(series) {
   if (series.measures) return series.measures;
   const { columns } = series;

@@ -2,7 +2,10 @@
 
 import { dialog, h } from "./dom.js";
 
-/** Each row is the help's words, then `{key: action}`. Actions are the open page's. */
+/**
+ * Each row is the help's words, then `{key: action}`. Actions are the open page's.
+ * @type {Record<string, [string, Record<string, string>][]>}
+ */
 const KEYS = {
   Frames: [
     ["Previous or next frame", { ArrowLeft: "previous", ArrowRight: "next" }],
@@ -64,6 +67,7 @@ export function showHelp() {
   );
 }
 
+/** @param {KeyboardEvent} event */
 function nameOf(event) {
   const key =
     event.key === " " ? "Space" : event.key.length === 1 ? event.key.toUpperCase() : event.key;
@@ -73,18 +77,23 @@ function nameOf(event) {
   return ALIASES[name] ?? name;
 }
 
+const targetOf = (event) => /** @type {Element} */ (event.target);
+
 export function listenForKeys(currentActions) {
   addEventListener("keydown", (event) => {
-    if (event.altKey || document.querySelector("dialog") || event.target.matches("input, select"))
-      return;
+    const target = targetOf(event);
+    if (event.altKey || document.querySelector("dialog") || target.matches("input, select")) return;
     const name = ACTIONS[nameOf(event)];
     // A button that was reached by Tab is pressed as usual.
-    if (["play", "finish"].includes(name) && event.target.matches("button, a")) return;
+    if (["play", "finish"].includes(name) && target.matches("button, a")) return;
     const action = { help: showHelp, ...currentActions() }[name];
     if (!action) return;
     event.preventDefault();
     if (!event.repeat || REPEATING.has(name)) action();
   });
   // One that was clicked must not take the next Space.
-  addEventListener("click", (event) => event.detail && event.target.closest("button, a")?.blur());
+  addEventListener("click", (event) => {
+    const pressed = targetOf(event).closest("button, a");
+    if (event.detail && pressed instanceof HTMLElement) pressed.blur();
+  });
 }

@@ -16,7 +16,9 @@ const STATES = {
 const LIST_EVERY_MS = 3000;
 const FILTER_FROM = 10;
 
-const byId = (id) => document.getElementById(id);
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const filter = /** @type {HTMLInputElement} */ (byId("filter"));
+/** @type {Catalogue} */
 const catalogue = await get("api/catalogue");
 const entries = ["recordings", "models"].flatMap((kind) =>
   catalogue[kind].map((name, number) => {
@@ -30,8 +32,9 @@ const entries = ["recordings", "models"].flatMap((kind) =>
     return { kind, number, name, link, standing };
   }),
 );
+/** @type {RecordingPage | import("./model-page.js").ModelPage | null} */
 let page = null;
-let opened = null;
+let opened = { entry: entries[0] };
 
 function percent(share) {
   return share > 0 && share < 0.01 ? "<1%" : `${Math.floor(100 * share)}%`;
@@ -80,10 +83,10 @@ function openNeighbour(step) {
 
 fill(byId("folder"), catalogue.title);
 byId("files").append(...entries.map(({ link }) => link));
-byId("filter").hidden = entries.length < FILTER_FROM;
-byId("filter").oninput = ({ target }) => {
+filter.hidden = entries.length < FILTER_FROM;
+filter.oninput = () => {
   for (const { name, link } of entries)
-    link.hidden = !name.toLowerCase().includes(target.value.toLowerCase());
+    link.hidden = !name.toLowerCase().includes(filter.value.toLowerCase());
 };
 listenForKeys(() => ({
   nextFile: () => openNeighbour(1),

@@ -35,10 +35,16 @@ const POLL_MS = 1500;
 
 export class ModelPage {
   tab = "modes";
-  /** The name of the landmark that the next click on the bone places. */
+  /** @type {string | null} The name of the landmark that the next click on the bone places. */
   placing = null;
+  /** @type {FitRequest} */
   asked = { target: null, side: null, refine: false };
+  /** @type {Fit | null} */
   fit = null;
+  /** @type {FitRequest | null} The request whose answer is awaited. */
+  fitting = null;
+  /** @type {string | null} */
+  problem = null;
   view = { colour: "error", target: true };
 
   static async load(address) {
@@ -51,11 +57,15 @@ export class ModelPage {
   }
 
   constructor(root, name, loaded) {
-    Object.assign(this, loaded);
+    this.address = loaded.address;
+    /** @type {Model} */
+    this.model = loaded.model;
+    /** @type {Marks} */
+    this.marks = loaded.marks;
     this.scores = this.model.modes.map(() => 0);
     this.targets = new Map(this.model.targets.entries());
     this.scene = new Scene(
-      () => (this.tab === "fit" && this.fit ? this.#fitScene() : this.#modelScene()),
+      () => (this.tab === "fit" && this.fit ? this.#fitScene(this.fit) : this.#modelScene()),
       (at) => this.#place(at),
     );
     this.actions = {
@@ -63,7 +73,7 @@ export class ModelPage {
       redo: () => this.#edit("history/redo"),
       cancel: () => this.#set({ placing: null }),
       zoomToFit: () => this.scene.reset(),
-      download: () => download(`${this.address}/export`, this.fit.asked),
+      download: () => this.fit && download(`${this.address}/export`, this.fit.asked),
     };
     this.header = new Header(name, this.actions);
     this.side = new SidePanel(TABS, (tab) => this.#set({ tab, placing: null }));
@@ -174,8 +184,9 @@ export class ModelPage {
     };
   }
 
-  #fitScene() {
-    const { fit, view } = this;
+  /** @param {Fit} fit */
+  #fitScene(fit) {
+    const { view } = this;
     const titles = { error: "Distance from the target (mm)", sd: "Uncertainty, SD (mm)" };
     const traces = [
       surface(fit.mesh, fit[view.colour] ? colouring(fit[view.colour], titles[view.colour]) : {}),
@@ -192,6 +203,7 @@ export class ModelPage {
   }
 
   #modesPanel() {
+    const { fit } = this;
     const slider = (score, mode) => {
       const output = h("output", null, fixed(score, 1));
       const oninput = ({ target }) => {
@@ -219,7 +231,7 @@ export class ModelPage {
         "div.row.even",
         null,
         button("Mean bone", () => this.#set({ scores: this.scores.map(() => 0) })),
-        this.fit && button("Fitted bone", () => this.#set({ scores: [...this.fit.scores] })),
+        fit && button("Fitted bone", () => this.#set({ scores: [...fit.scores] })),
       ),
     );
   }

@@ -21,10 +21,15 @@ function distanceToPath([x, y], path) {
 /** The `owner` of the page's `Viewport`. */
 export class Overlay {
   hidden = false;
-  /** The figure that is being dragged, as it would be if it were let go now. */
+  /**
+   * The figure that is being dragged, as it would be if it were let go now.
+   * @type {Figure | null}
+   */
   #dragged = null;
+  /** @type {Point | null} */
   #cursor = null;
 
+  /** @param {Page} page */
   constructor(page) {
     this.page = page;
   }
@@ -41,12 +46,16 @@ export class Overlay {
     return (this.page.job === "muscle" ? muscleLines : landmarkPoints)(this.page.recording, frame);
   }
 
+  /** @param {Figure} figure */
   isChosen({ name, muscle }) {
     const { chosen } = this.page;
     return muscle ? muscle === chosen.muscle && name === chosen.line : name === chosen.point;
   }
 
-  /** Save a figure as the person's own, on a frame. */
+  /**
+   * Save a figure as the person's own, on a frame.
+   * @param {Omit<Partial<Figure>, "handles"> & { name: string, handles: (Point | null)[] }} figure
+   */
   put({ name, muscle, handles, labels = [] }, frame) {
     const put = handles.map((at, end) => {
       if (!muscle) return { frame, point: name, muscle: labels[0]?.muscle ?? 1, at };
@@ -64,9 +73,11 @@ export class Overlay {
 
   hover(at) {
     const { viewport, picking, tab, cursor } = this.page;
-    this.#cursor = at && viewport.mapping().toFile(at);
-    const inside = at && this.#inside(this.#cursor);
-    fill(cursor, inside && `x ${this.#cursor[0].toFixed(1)}, y ${this.#cursor[1].toFixed(1)} px`);
+    const place = (this.#cursor = at && viewport.mapping().toFile(at));
+    fill(
+      cursor,
+      place && this.#inside(place) && `x ${place[0].toFixed(1)}, y ${place[1].toFixed(1)} px`,
+    );
     const aiming = picking || (tab === "landmark" && !this.hidden);
     viewport.canvas.style.cursor = at && this.#hit(at) ? "move" : aiming ? "crosshair" : "grab";
     if (picking) viewport.draw();
@@ -110,11 +121,13 @@ export class Overlay {
     if (page.picking) return page.pickPoint(at);
     if (page.tab !== "landmark" || (drag && !drag.wasChosen)) return;
     if (this.hidden) return toast("The overlay is hidden. Press H to show it before you click.");
-    if (!page.chosen.point) page.addPoint("point_1");
+    const name = page.chosen.point ?? "point_1";
+    if (!page.chosen.point) page.addPoint(name);
     const old = this.figures().find((figure) => this.isChosen(figure));
-    this.put({ ...old, name: page.chosen.point, handles: [this.#clamped(at)] }, page.player.frame);
+    this.put({ ...old, name, handles: [this.#clamped(at)] }, page.player.frame);
   }
 
+  /** @param {Pen} pen */
   paint(pen, mapping) {
     const { page } = this;
     const place = (points) => points.map(mapping.toScreen);
@@ -141,6 +154,7 @@ export class Overlay {
     page.onPainted();
   }
 
+  /** @param {Pen} pen */
   #paintFigure(pen, figure, place) {
     const { kind, name } = figure;
     const [handles, chosen] = [place(figure.handles), this.isChosen(figure)];
@@ -161,6 +175,7 @@ export class Overlay {
     }
   }
 
+  /** @param {Pen} pen */
   #paintSettings(pen, place) {
     const { region, settings } = this.files;
     const thin = { width: 1, dashed: true };
@@ -168,7 +183,10 @@ export class Overlay {
     if (settings.socket_edge_px) line(pen, place(settings.socket_edge_px), COLOURS.guide, thin);
   }
 
-  /** A bar of a round length, by which a wrong scale shows against the scanner's own marks. */
+  /**
+   * A bar of a round length, by which a wrong scale shows against the scanner's own marks.
+   * @param {Pen} pen
+   */
   #paintBar(pen, screenPerPixel) {
     if (!this.files.spacing) return;
     const screenPerMm = screenPerPixel / this.files.spacing[0];
@@ -192,7 +210,7 @@ export class Overlay {
     const { page } = this;
     if (page.picking || this.hidden || page.tab !== page.job) return null;
     // A point that has yet to be placed may belong right beside another.
-    if (page.job === "landmark" && page.unplaced.has(page.chosen.point)) return null;
+    if (page.job === "landmark" && page.unplaced.has(page.chosen.point ?? "")) return null;
     const { toScreen } = page.viewport.mapping();
     const hits = [];
     for (const figure of this.figures().filter(({ handles }) => handles.length)) {
@@ -200,7 +218,7 @@ export class Overlay {
         const away = Math.hypot(x - at[0], y - at[1]);
         if (away < HANDLE_REACH) hits.push({ figure, end, away: away - HANDLE_REACH });
       });
-      const away = figure.muscle ? distanceToPath(at, figure.path.map(toScreen)) : Infinity;
+      const away = figure.path ? distanceToPath(at, figure.path.map(toScreen)) : Infinity;
       if (away < LINE_REACH) hits.push({ figure, away });
     }
     return hits.sort((a, b) => a.away - b.away)[0];
@@ -216,6 +234,7 @@ export class Overlay {
   }
 }
 
+/** @param {number[]} box */
 function corners([x0, y0, x1, y1]) {
   return [
     [x0, y0],

@@ -41,7 +41,10 @@ const TARGETS = [
   ["tissue", "Tissue"],
 ];
 
-/** The button that starts a job, when it is needed, and all that is wrong with its result. */
+/**
+ * The button that starts a job, when it is needed, and all that is wrong with its result.
+ * @param {Page} page @param {Job} job
+ */
 function standing(page, job, verb, ready) {
   const { recording } = page;
   const { stamp, current, error, saveError, unlike, savedScale } = recording.state.jobs[job];
@@ -74,7 +77,10 @@ function standing(page, job, verb, ready) {
   ];
 }
 
-/** This frame's numbers and flags. The element's `show` takes the frame. */
+/**
+ * This frame's numbers and flags. The element's `show` takes the frame.
+ * @param {Page} page
+ */
 function thisFrame(page) {
   const { series, recording, job } = page;
   if (!series) return null;
@@ -91,7 +97,7 @@ function thisFrame(page) {
       ),
     );
     const codes = series.flags[frame].split("+").filter(Boolean);
-    const { meanings } = recording.results[job];
+    const { meanings = {} } = recording.results[job];
     const flagged = (code) =>
       h(
         "div.verdict.doubt",
@@ -108,10 +114,11 @@ function thisFrame(page) {
     );
   };
   const element = section("This frame", numbers, verdict);
-  element.style.opacity = recording.state.jobs[job].current ? 1 : 0.5;
+  element.style.opacity = recording.state.jobs[job].current ? "1" : "0.5";
   return Object.assign(element, { show });
 }
 
+/** @param {Page} page */
 function notes(page, job) {
   const said = page.recording.results[job].notes ?? [];
   return (
@@ -123,6 +130,7 @@ function notes(page, job) {
   );
 }
 
+/** @param {Page} page */
 function frameButtons(page, frames) {
   return h(
     "div.row.wrap",
@@ -136,6 +144,7 @@ function frameButtons(page, frames) {
   );
 }
 
+/** @param {Page} page */
 export function musclePanel(page) {
   const { recording, chosen, overlay, player } = page;
   const { options, stamp } = recording.state.jobs.muscle;
@@ -161,7 +170,7 @@ export function musclePanel(page) {
       page.pick([`Click on ${along}`, "Click far along the same line"], put);
     };
     const whose = h("small");
-    const drop = () => recording.dropLabels(figureOf(name, player.frame).labels);
+    const drop = () => recording.dropLabels(figureOf(name, player.frame)?.labels ?? []);
     const remove = iconButton("bin", `Delete your ${name} line on this frame`, drop, {
       style: "small",
     });
@@ -226,6 +235,7 @@ export function musclePanel(page) {
   ];
 }
 
+/** @param {Page} page */
 export function landmarkPanel(page) {
   const { recording, chosen, actions, series } = page;
   const byPoint = Map.groupBy(recording.files.labels, (label) => label.point);

@@ -20,7 +20,10 @@ const PROBE_AT = [
 const NO_SCALE = "This file states no pixel size. Lengths in mm need one.";
 const PANELS_DIFFER = "Its panels differ in scale. Draw a region on one, to use that panel's.";
 
-/** The length is asked for above the picture, which stays in view for its numbers to be read. */
+/**
+ * The length is asked for above the picture, which stays in view for its numbers to be read.
+ * @param {Page} page
+ */
 export function pickScale(page) {
   const askLength = ([first, second]) =>
     new Promise((done) => {
@@ -31,19 +34,24 @@ export function pickScale(page) {
         required: true,
         "aria-label": "Length",
       });
-      const unit = h("select", { "aria-label": "Unit" }, new Option("mm", 1), new Option("cm", 10));
+      const unit = h(
+        "select",
+        { "aria-label": "Unit" },
+        new Option("mm", "1"),
+        new Option("cm", "10"),
+      );
       const onsubmit = (event) => {
         event.preventDefault();
         done(
           page.recording.edit("scale", {
             first,
             second,
-            length_mm: length.valueAsNumber * unit.value,
+            length_mm: length.valueAsNumber * +unit.value,
           }),
         );
       };
       const onkeydown = ({ key }) => {
-        if (key === "Escape") done();
+        if (key === "Escape") done(null);
       };
       const buttons = [h("button.primary", null, "Set the scale"), button("Cancel", done)];
       page.ask(
@@ -71,6 +79,7 @@ function numbersField(values, save, more) {
   return h("input", { value, inputMode: "decimal", onchange, ...more });
 }
 
+/** @param {Page} page */
 export function scanPanel(page) {
   const { files } = page.recording;
   const { settings } = files;
@@ -102,7 +111,7 @@ export function scanPanel(page) {
   const wall = ["Click on the socket's inner wall", "Click further along the wall"];
   const rate =
     files.times && files.frames > 1
-      ? ((files.frames - 1) / files.times.at(-1)).toFixed(2)
+      ? ((files.frames - 1) / files.times[files.frames - 1]).toFixed(2)
       : "Unknown";
   return [
     section(

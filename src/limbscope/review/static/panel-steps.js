@@ -82,6 +82,7 @@ function drawCurve(canvas, { mean, sd, steps }, middle) {
   stroke(points(mean), COLOURS.tracked, 2.5);
 }
 
+/** @param {Page} page */
 function meanStep(page, { problem, signals, middle, notes }) {
   if (problem) return notice("", problem[0].toUpperCase() + problem.slice(1));
   const signal = signals.find(({ name }) => name === page.chosen.signal) ?? signals[0];
@@ -103,6 +104,7 @@ function meanStep(page, { problem, signals, middle, notes }) {
   ];
 }
 
+/** @param {Page} page */
 function averageSection(page) {
   const { recording, job } = page;
   const { stamp, current } = recording.state.jobs[job];
@@ -137,11 +139,12 @@ function averageSection(page) {
     source,
     answer ? meanStep(page, answer) : hint("Averaging…"),
   );
-  element.style.opacity = old ? 0.5 : 1;
-  element.ariaBusy = old;
+  element.style.opacity = old ? "0.5" : "1";
+  element.ariaBusy = `${old}`;
   return element;
 }
 
+/** @param {Page} page */
 export function stepsPanel(page) {
   const { recording, player } = page;
   const { events, eventsProblem, frames, times } = recording.files;
@@ -151,10 +154,10 @@ export function stepsPanel(page) {
   const toggles = Object.entries(KINDS).map(([kind, [title, key]]) => {
     const toggle = () =>
       recording.edit("events", { kind, frame: player.meant, present: !marked(kind, player.meant) });
-    return [kind, button([title, h("kbd", null, key)], toggle)];
+    return { kind, toggle: button([title, h("kbd", null, key)], toggle) };
   });
   page.onframe = (frame) =>
-    toggles.forEach(([kind, toggle]) => (toggle.ariaPressed = marked(kind, frame)));
+    toggles.forEach(({ kind, toggle }) => (toggle.ariaPressed = `${marked(kind, frame)}`));
   const row = ({ kind, frame }) => {
     const inside = frame >= 0 && frame < frames;
     const place = inside
@@ -181,7 +184,7 @@ export function stepsPanel(page) {
       h(
         "div.row.even",
         null,
-        toggles.map(([, toggle]) => toggle),
+        toggles.map(({ toggle }) => toggle),
       ),
       hint("Starts alone are enough. The first and last steps are left out of the mean."),
     ),

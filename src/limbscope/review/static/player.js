@@ -14,13 +14,17 @@ const UNTIMED_FPS = 25;
 export class Player {
   frame = 0;
   wanted = 0;
+  /** @type {ImageBitmap | null} */
   picture = null;
   speed = 1;
+  /** @type {Map<number, ImageBitmap>} */
   #cache = new Map();
   #stride = 1;
   #fetching = false;
+  /** @type {{ at: number, then: number | null } | null} */
   #playing = null;
 
+  /** @param {import("./recording.js").Recording} recording */
   constructor(recording, onchange) {
     this.recording = recording;
     this.onchange = onchange;
@@ -90,7 +94,7 @@ export class Player {
 
   #show(frame) {
     const picture = this.#cache.get(frame);
-    if (picture === this.picture) return;
+    if (!picture || picture === this.picture) return;
     this.#cache.delete(frame);
     this.#cache.set(frame, picture);
     Object.assign(this, { frame, picture });

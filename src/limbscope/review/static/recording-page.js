@@ -37,21 +37,47 @@ const DOWNLOADS = {
 /** Someone who works through a folder is likely to do the same job on each recording. */
 let lastTab = null;
 
+const key = (kind, text) => h("span", null, icon(kind, COLOURS[kind]), text);
+
 export class RecordingPage {
+  /**
+   * @type {{ muscle: number, line: string | null, point: string | null, signal: string | null }}
+   */
   chosen = { muscle: 1, line: null, point: null, signal: null };
-  /** The names of points that have no label yet. */
+  /** @type {Set<string>} The names of points that have no label yet. */
   unplaced = new Set();
-  /** A row of clicks that is being asked for: see `pick`. */
+  /** @type {Picking | null} A row of clicks that is being asked for: see `pick`. */
   picking = null;
-  /** What the open panel does when another frame is shown. */
-  onframe = null;
+  /**
+   * What the open panel does when another frame is shown.
+   * @type {(frame: number) => void}
+   */
+  onframe = () => {};
+  prompt = h("div.float.prompt");
+  cursor = h("div.float.cursor");
+  legend = h(
+    "div.float.legend",
+    null,
+    key("label", "Yours"),
+    key("tracked", "Tracked"),
+    key("doubtful", "Doubtful"),
+  );
+  work = h("div.float.work", { hidden: true });
+  doing = h("span");
+  bar = h("progress", { "aria-label": "Progress" });
+  hide = iconButton("eye", "Hide the overlay (H)", () => this.actions.hide(), {
+    "aria-pressed": false,
+  });
+  play = iconButton("play", "Play or pause (Space)", () => this.actions.play());
+  frameField = h("input", { type: "number", min: 0, value: 0 });
+  place = h("span.place");
 
   static async load(address) {
-    return [address, await get(`${address}/state`)];
+    return { address, state: await get(`${address}/state`) };
   }
 
   constructor(root, name, loaded) {
-    this.recording = new Recording(...loaded);
+    this.recording = new Recording(loaded.address, loaded.state);
     this.player = new Player(this.recording, () => this.#showFrame());
     this.overlay = new Overlay(this);
     this.viewport = new Viewport(this.overlay);
@@ -60,6 +86,7 @@ export class RecordingPage {
     this.header = new Header(name, this.actions);
     const { labels, spacing, job } = this.recording.files;
     const landmarks = labels.some(({ point }) => !isMusclePoint(point)) || lastTab === "landmark";
+    /** @type {Job} */
     this.job = job ?? (landmarks ? "landmark" : "muscle");
     this.tab = spacing || this.job === "landmark" ? this.job : "scan";
     if (lastTab === "steps") this.tab = lastTab;
@@ -134,12 +161,12 @@ export class RecordingPage {
 
   /** Put a question in the prompt's place, for as long as the clicks' `done` takes. */
   ask(element) {
-    this.picking.question = element;
+    if (this.picking) this.picking.question = element;
     this.#showPrompt();
   }
 
   pickPoint(at) {
-    if (!this.picking.open) return;
+    if (!this.picking?.open) return;
     const { points, prompts, more } = this.picking;
     points.push(at.map((value) => Math.round(100 * value) / 100));
     if (points.length === prompts.length && !more) this.actions.finish();
@@ -150,7 +177,7 @@ export class RecordingPage {
     const { recording, chosen } = this;
     const { files, state, results } = recording;
     const names = this.pointNames();
-    if (!names.includes(chosen.point)) chosen.point = names[0] ?? null;
+    if (!names.some((name) => name === chosen.point)) chosen.point = names[0] ?? null;
     const { muscles } = state.jobs.muscle.options;
     if (!muscles.includes(chosen.muscle)) chosen.muscle = muscles[0];
     const facts = [
@@ -158,7 +185,7 @@ export class RecordingPage {
       count(files.frames, "frame"),
       files.frames > 1 &&
         files.times &&
-        `${((files.frames - 1) / files.times.at(-1)).toFixed(1)} fps`,
+        `${((files.frames - 1) / files.times[files.frames - 1]).toFixed(1)} fps`,
       files.spacing
         ? `${[...new Set(files.spacing.map((mm) => +mm.toPrecision(4)))].join(" × ")} mm/px`
         : "no scale",
@@ -173,15 +200,15 @@ export class RecordingPage {
 
   /** Called once a frame is on the canvas, so that the numbers beside it are never another's. */
   onPainted() {
-    this.viewport.canvas.dataset.frame = this.player.frame;
-    this.onframe?.(this.player.frame);
+    this.viewport.canvas.dataset.frame = `${this.player.frame}`;
+    this.onframe(this.player.frame);
   }
 
   #panel() {
     const { problem } = this.recording;
-    this.onframe = null;
+    this.onframe = () => {};
     const panel = PANELS[this.tab](this);
-    this.onframe?.(this.player.frame);
+    this.onframe(this.player.frame);
     return [problem && section("", notice("bad", problem)), panel];
   }
 
@@ -209,46 +236,32 @@ export class RecordingPage {
     this.viewport.draw();
     if (!last) return;
     const { times } = this.recording.files;
-    if (this.frameField !== document.activeElement) this.frameField.value = frame;
+    if (this.frameField !== document.activeElement) this.frameField.valueAsNumber = frame;
     fill(this.place, `of ${last}`, times && `  ·  ${times[frame].toFixed(3)} s`);
     if (this.play.ariaPressed !== `${playing}`) fill(this.play, icon(playing ? "pause" : "play"));
-    this.play.ariaPressed = playing;
+    this.play.ariaPressed = `${playing}`;
     this.traces.moveCursor();
   }
 
   #showWork() {
-    const { title, stage, done, total } = this.recording.state.work ?? {};
+    const { title, stage, done = 0, total } = this.recording.state.work ?? {};
     this.work.hidden = !title;
-    const [text, bar] = this.work.children;
-    fill(text, title, stage && stage !== title && `: ${stage.toLowerCase()}`);
-    bar.value = total ? done / total : 0;
+    fill(this.doing, title, stage && stage !== title && `: ${stage.toLowerCase()}`);
+    this.bar.value = total ? done / total : 0;
   }
 
   #viewer() {
     const { actions } = this;
-    const key = (kind, text) => h("span", null, icon(kind, COLOURS[kind]), text);
+
     const stop = button("Stop", () => this.recording.ask("stop"), { style: "small" });
-    this.work = h(
-      "div.float.work",
-      { hidden: true },
-      h("span"),
-      h("progress", { "aria-label": "Progress" }),
-      stop,
-    );
-    [this.prompt, this.cursor] = [h("div.float.prompt"), h("div.float.cursor")];
-    this.hide = iconButton("eye", "Hide the overlay (H)", actions.hide, { "aria-pressed": false });
+    fill(this.work, this.doing, this.bar, stop);
+
     const zoom = [
       iconButton("plus", "Zoom in (+)", actions.zoomIn),
       iconButton("minus", "Zoom out (-)", actions.zoomOut),
       iconButton("fit", "Fit the picture (0)", actions.zoomToFit),
     ];
-    this.legend = h(
-      "div.float.legend",
-      null,
-      key("label", "Yours"),
-      key("tracked", "Tracked"),
-      key("doubtful", "Doubtful"),
-    );
+
     return h(
       "div.viewer",
       null,
@@ -267,9 +280,7 @@ export class RecordingPage {
       if (target.value) player.go(Math.round(target.valueAsNumber));
       target.blur();
     };
-    this.frameField = h("input", { type: "number", min: 0, max: player.last, value: 0, onchange });
-    this.place = h("span.place");
-    this.play = iconButton("play", "Play or pause (Space)", actions.play);
+    Object.assign(this.frameField, { max: player.last, onchange });
     return h(
       "div.transport",
       null,
@@ -312,7 +323,7 @@ export class RecordingPage {
       );
       jump(starts, way, series.length ? "No frame is doubtful." : "There is no result yet.");
       const flagged = series.filter(({ flags }) => flags[player.meant]);
-      if (!flagged.length || flagged.includes(this.series)) return;
+      if (!flagged.length || flagged.some((one) => one === this.series)) return;
       this.choose({ [this.job === "muscle" ? "muscle" : "point"]: flagged[0].name });
     };
     const label = (way) => () => jump(this.labelledFrames(), way, "No frame is labelled.");
@@ -340,7 +351,8 @@ export class RecordingPage {
       zoomOut: () => viewport.zoom(1 / 1.5),
       zoomToFit: () => viewport.fit(),
       hide: () => {
-        this.hide.ariaPressed = overlay.hidden = !overlay.hidden;
+        overlay.hidden = !overlay.hidden;
+        this.hide.ariaPressed = `${overlay.hidden}`;
         viewport.draw();
       },
       undo: step("undo"),
@@ -390,7 +402,8 @@ export class RecordingPage {
 
   #offerDownloads() {
     const { recording } = this;
-    const choice = (job, [what, [title, about]]) => {
+    const choice = (job, what) => {
+      const [title, about] = DOWNLOADS[what];
       const start = () => {
         box.close();
         download(`${recording.address}/export/${job}/${what}`);
@@ -400,9 +413,7 @@ export class RecordingPage {
         style: "choice",
       });
     };
-    const offered = Object.entries(DOWNLOADS).filter(
-      ([what]) => what !== "video" || this.player.last,
-    );
+    const offered = Object.keys(DOWNLOADS).filter((what) => what !== "video" || this.player.last);
     const groups = JOBS.filter((job) => recording.results[job].stamp).map((job) =>
       h(
         "div",

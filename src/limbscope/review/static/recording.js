@@ -4,24 +4,33 @@ import { complain, get, news, post, save } from "./api.js";
 
 const SAVING_POLL_MS = 150;
 const IDLE_POLL_MS = 700;
+/** @type {Job[]} */
 export const JOBS = ["muscle", "landmark"];
 
 export const isMusclePoint = (name) => /^(superficial|deep|fascicle)_[01]$/i.test(name);
 
 /** Fires `change` when labels, settings or results do, and `work` as long work goes on. */
 export class Recording extends EventTarget {
+  /** @type {{ muscle: Result<number>, landmark: Result<string> }} */
   results = { muscle: { stamp: null, series: [] }, landmark: { stamp: null, series: [] } };
   /** Why the files beside the recording can no longer be read, if they cannot. */
   problem = "";
+  /** @type {Float32Array} Each frame's time, or its number where times are unknown. */
+  clock = new Float32Array();
+  /** @type {Map<number, Label[]>} */
+  byFrame = new Map();
   #unsaved = new Set();
   #refreshed = Promise.resolve();
-  #timer = null;
+  #timer = 0;
   #seen = "";
 
-  constructor(address, state) {
+  constructor(address, { files, ...state }) {
     super();
     this.address = address;
-    this.#take(state);
+    this.state = /** @type {State} */ (state);
+    /** @type {Files} */
+    this.files = files;
+    this.#take(files);
     this.refresh();
   }
 
@@ -93,14 +102,15 @@ export class Recording extends EventTarget {
     clearTimeout(this.#timer);
     if (this.closed) return;
     try {
-      const state = await get(
+      const { files, ...state } = await get(
         `${this.address}/state?known=${this.state.revision}&patient=${patient}`,
       );
       for (const job of JOBS) {
         if (state.jobs[job].stamp === this.results[job].stamp) continue;
         this.results[job] = await get(`${this.address}/results/${job}`);
       }
-      this.#take(state);
+      this.state = state;
+      if (files) this.#take(files);
       this.problem = "";
     } catch (error) {
       this.problem = error.message;
@@ -118,9 +128,8 @@ export class Recording extends EventTarget {
     this.#timer = setTimeout(() => this.refresh(true), pause);
   }
 
-  #take({ files, ...state }) {
-    this.state = state;
-    if (!files) return;
+  /** @param {Files} files */
+  #take(files) {
     this.files = files;
     this.clock = files.times ?? Float32Array.from({ length: files.frames }, (_, frame) => frame);
     this.byFrame = Map.groupBy(files.labels, (label) => label.frame);

@@ -32,7 +32,10 @@ export function loadPlotly() {
 const plain = (text) =>
   text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
-/** Split flat triples into three named arrays. */
+/**
+ * Split flat triples into three named arrays.
+ * @param {{ from(size: ArrayLike<unknown>, value: (_, i: number) => number): Iterable<number> }} Kind
+ */
 function columns(flat, names, Kind = Float32Array) {
   const column = (axis) => Kind.from({ length: flat.length / 3 }, (_, i) => flat[3 * i + axis]);
   return Object.fromEntries([...names].map((name, axis) => [name, column(axis)]));
@@ -92,6 +95,7 @@ export function colouring(intensity, title) {
  */
 export class Scene {
   element = h("div.scene");
+  /** @type {Point | null} */
   #hovered = null;
   #view = {};
   #listening = false;
@@ -172,20 +176,20 @@ export class Scene {
     const raised = ({ at, normal }) =>
       at.map((mm, axis) => mm + (normal ? (RAISED_MM * normal[axis]) / Math.hypot(...normal) : 0));
     const marks = points.length ? [dots(points.flatMap(raised), marker)] : [];
-    await Plotly.react(this.element, [...traces, ...marks], layout, {
+    const plot = await Plotly.react(this.element, [...traces, ...marks], layout, {
       displayModeBar: false,
       responsive: true,
       plotGlPixelRatio: devicePixelRatio,
     });
     if (this.#listening) return;
     this.#listening = true;
-    this.element.on("plotly_hover", ({ points: [{ x, y, z }] }) => this.#hover([x, y, z]));
-    this.element.on("plotly_unhover", () => this.#hover(null));
-    this.element.on("plotly_relayout", (changes) => {
+    plot.on("plotly_hover", ({ points: [{ x, y, z }] }) => this.#hover([x, y, z]));
+    plot.on("plotly_unhover", () => this.#hover(null));
+    plot.on("plotly_relayout", (changes) => {
       this.#view.camera = changes["scene.camera"] ?? this.#view.camera;
-      if (this.element.layout.scene.annotations?.length) this.draw();
+      if (plot.layout.scene.annotations?.length) this.draw();
     });
-    this.element.dataset.drawn = true;
+    this.element.dataset.drawn = "true";
   }
 
   #hover(at) {

@@ -10,6 +10,7 @@ export class SidePanel {
   #panel = h("div.panel", { role: "tabpanel" });
   element = h("aside", null, this.#tabs, this.#panel);
   #pressed = false;
+  /** @type {[string, () => unknown] | null} */
   #waiting = null;
 
   constructor(titles, onchoose) {
@@ -24,7 +25,8 @@ export class SidePanel {
     };
     this.#panel.addEventListener(
       "pointerdown",
-      ({ target }) => (this.#pressed = Boolean(target.closest("button"))),
+      ({ target }) =>
+        (this.#pressed = target instanceof Element && target.closest("button") !== null),
     );
     for (const type of ["pointerup", "pointerleave"]) this.#panel.addEventListener(type, release);
     this.#panel.addEventListener("focusout", catchUp);
@@ -37,7 +39,7 @@ export class SidePanel {
       same && (this.#pressed || this.#panel.querySelector(TYPING)) ? [tab, build] : null;
     if (this.#waiting) return;
     this.tab = tab;
-    for (const one of this.buttons) one.ariaSelected = one.name === tab;
+    for (const one of this.buttons) one.ariaSelected = `${one.name === tab}`;
     const all = (selector) => [...this.#panel.querySelectorAll(selector)];
     const focused = all(CONTROLS).indexOf(document.activeElement);
     const scrolled = [this.#panel, ...all(".items")].map((list) => list.scrollTop);

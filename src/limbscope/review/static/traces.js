@@ -15,9 +15,12 @@ export class Traces {
   /** All that stays the same from one frame to the next. */
   #backdrop = h("canvas");
   #old = true;
+  /** @type {(Measure & { y(value: number): number, middle: number })[]} */
+  rows = [];
   /** The first and last frames that are shown. */
   #span;
 
+  /** @param {Page} page */
   constructor(page) {
     this.page = page;
     this.#span = [0, page.player.last];
@@ -97,7 +100,7 @@ export class Traces {
     pen.fillStyle = COLOURS.guide;
     if (shown) pen.fillRect(x - 0.75, 4, 1.5, height - BOTTOM);
     for (const { values, unit, digits, y, middle } of this.rows) {
-      const colour = series.flags[frame] ? COLOURS.doubtful : COLOURS.guide;
+      const colour = series?.flags[frame] ? COLOURS.doubtful : COLOURS.guide;
       words(pen, `${fixed(values[frame], digits)} ${unit}`.replace(" °", "°"), 14, middle + 8, {
         colour,
       });
@@ -150,6 +153,7 @@ export class Traces {
     this.#drawMarks(pen, x, bottom);
   }
 
+  /** @param {Pen} pen */
   #drawFlags(pen, flags, x, bottom) {
     const [first, last] = this.#span;
     const border = (frame) =>
@@ -167,6 +171,7 @@ export class Traces {
     }
   }
 
+  /** @param {Pen} pen */
   #drawMarks(pen, x, bottom) {
     const shown = (frame) => frame >= this.#span[0] && frame <= this.#span[1];
     const events = this.page.recording.files.events.filter(({ frame }) => shown(frame));

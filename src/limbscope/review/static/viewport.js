@@ -16,15 +16,17 @@ export class Viewport {
   #zoom = 1;
   /** The share of the picture's width and height that is at the canvas's centre. */
   #centre = [0.5, 0.5];
+  /** @type {Gesture | null} */
   #gesture = null;
 
+  /** @param {import("./overlay.js").Overlay} owner */
   constructor(owner) {
     this.owner = owner;
     this.draw = oncePerPaint(() => this.#draw());
     Object.assign(this.canvas, {
       onpointerdown: (event) => this.#down(event),
       onpointermove: (event) => this.#move(event),
-      onpointerup: (event) => this.#up(event),
+      onpointerup: () => this.#up(),
       onpointercancel: () => this.cancel(),
       onpointerleave: () => owner.hover(null),
       onwheel: (event) => {
@@ -79,11 +81,13 @@ export class Viewport {
     this.draw();
   }
 
+  /** @param {PointerEvent} event */
   #place(event) {
     const box = this.canvas.getBoundingClientRect();
     return [event.clientX - box.left, event.clientY - box.top];
   }
 
+  /** @param {PointerEvent} event */
   #down(event) {
     if (event.button > 1 || !this.owner.picture) return;
     this.canvas.setPointerCapture(event.pointerId);
@@ -100,6 +104,7 @@ export class Viewport {
     };
   }
 
+  /** @param {PointerEvent} event */
   #move(event) {
     const [at, gesture] = [this.#place(event), this.#gesture];
     if (!gesture) return this.owner.hover(at);
@@ -126,7 +131,13 @@ export class Viewport {
     const { scale, corner } = mapping;
     // Close in, each pixel is a square that can be aimed at.
     pen.imageSmoothingEnabled = scale[1] < 4;
-    pen.drawImage(picture, ...corner, picture.width * scale[0], picture.height * scale[1]);
+    pen.drawImage(
+      picture,
+      corner[0],
+      corner[1],
+      picture.width * scale[0],
+      picture.height * scale[1],
+    );
     this.owner.paint(pen, mapping);
   }
 }
