@@ -1,6 +1,12 @@
 // Small parts of the page. Text only ever goes in as text nodes, so a name cannot become markup.
 
-/** Make an element: `h("p.hint", {title: "..."}, "text", child)`. Empty children are left out. */
+/**
+ * Make an element: `h("p.hint", {title: "..."}, "text", child)`. Empty children are left out.
+ * @template {string} S
+ * @param {S} selector
+ * @param {Properties | null} [properties]
+ * @returns {ElementOf<S>}
+ */
 export function h(selector, properties, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -10,7 +16,7 @@ export function h(selector, properties, ...children) {
     if (name.startsWith("aria-") || name === "role") element.setAttribute(name, value);
     else element[name] = value;
   }
-  return element;
+  return /** @type {ElementOf<S>} */ (element);
 }
 
 export function fill(element, ...children) {
@@ -40,6 +46,7 @@ const ICONS = {
   doubtful: "M10 4l6.5 11h-13z",
 };
 
+/** @param {keyof typeof ICONS} name @param {string} [colour] */
 export function icon(name, colour) {
   const make = (tag, attributes) => {
     const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -60,12 +67,21 @@ export function icon(name, colour) {
   return svg;
 }
 
-export function button(content, onclick, { style = "", ...more } = {}) {
+/** @param {ButtonOptions} [options] */
+export function button(content, onclick, options = {}) {
+  const { style = "", ...more } = options;
   return h(`button.${style}`, { type: "button", onclick, ...more }, content);
 }
 
-export function iconButton(name, title, onclick, { style = "", ...more } = {}) {
-  return button(icon(name), onclick, { style: `icon.${style}`, title, "aria-label": title, ...more });
+/** @param {ButtonOptions} [options] */
+export function iconButton(name, title, onclick, options = {}) {
+  const { style = "", ...more } = options;
+  return button(icon(name), onclick, {
+    style: `icon.${style}`,
+    title,
+    "aria-label": title,
+    ...more,
+  });
 }
 
 /** A drop-down list of `[value, text]` pairs. It gives the keys back to the page when used. */
@@ -79,21 +95,31 @@ export function select(choices, value, onchoose, more = {}) {
 }
 
 export const field = (title, control) => h("label.field", null, h("span", null, title), control);
-export const section = (title, ...children) => h("section", null, title && h("h2", null, title), children);
+export const section = (title, ...children) =>
+  h("section", null, title && h("h2", null, title), children);
 export const hint = (...children) => h("p.hint", null, children);
-export const notice = (tone, text, ...more) => h(`div.notice.${tone}`, null, h("span", null, text), more);
+export const notice = (tone, text, ...more) =>
+  h(`div.notice.${tone}`, null, h("span", null, text), more);
 /** Say a job's advice about an option in the page's terms. */
 export const onPage = (text) =>
   text
     .replace(/with --(mm-per-px|fps|region)/g, "under Scan")
     .replace("see --muscle", "see Options")
     .replace("Pass --side left or right", "Choose the side above");
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-export const fixed = (value, digits) => (Number.isFinite(value) ? value.toFixed(digits).replace(/^-(?=[0.]+$)/, "").replace("-", "−") : "–");
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const fixed = (value, digits) =>
+  Number.isFinite(value)
+    ? value
+        .toFixed(digits)
+        .replace(/^-(?=[0.]+$)/, "")
+        .replace("-", "−")
+    : "–";
 
 /** Large numbers side by side, from `[title, text, unit]`. */
 export function readings(rows) {
-  const cell = ([title, text, unit]) => h("div", null, title, h("b", null, text, unit === "°" ? unit : h("small", null, ` ${unit}`)));
+  const cell = ([title, text, unit]) =>
+    h("div", null, title, h("b", null, text, unit === "°" ? unit : h("small", null, ` ${unit}`)));
   return h("div.readings", null, rows.map(cell));
 }
 
@@ -103,15 +129,25 @@ export function toast(text, tone = "") {
   setTimeout(() => element.remove(), tone ? 9000 : 2500);
 }
 
-/** Open a dialog, which goes when it is closed. With `submit`, it has a button of that name. */
-export function dialog(title, children, { submit, onsubmit, onclose, closable = true } = {}) {
+/**
+ * Open a dialog, which goes when it is closed. With `submit`, it has a button of that name.
+ * @param {{ submit?: string, onsubmit?(): void, onclose?(): void, closable?: boolean }} [options]
+ */
+export function dialog(title, children, options = {}) {
+  const { submit, onsubmit, onclose, closable = true } = options;
   const buttons = h(
     "div.row.end",
     null,
     button(submit ? "Cancel" : "Close", () => element.close()),
     submit && h("button.primary", null, submit),
   );
-  const form = h("form", { method: "dialog", onsubmit }, h("h2", null, title), children, closable && buttons);
+  const form = h(
+    "form",
+    { method: "dialog", onsubmit },
+    h("h2", null, title),
+    children,
+    closable && buttons,
+  );
   const element = h("dialog", { "aria-label": title, oncancel: () => closable }, form);
   element.onclose = () => {
     element.remove();
@@ -122,12 +158,18 @@ export function dialog(title, children, { submit, onsubmit, onclose, closable = 
   return element;
 }
 
-/** Size a canvas to its box in device pixels, and give its context, cleared and in CSS pixels. */
+/**
+ * Size a canvas to its box in device pixels, and give its context, cleared and in CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ */
 export function painting(canvas, box = canvas) {
   const { width, height } = box.getBoundingClientRect();
-  const [wide, high] = [width, height].map((size) => Math.max(1, Math.round(size * devicePixelRatio)));
-  if (canvas.width !== wide || canvas.height !== high) Object.assign(canvas, { width: wide, height: high });
-  const pen = canvas.getContext("2d");
+  const [wide, high] = [width, height].map((size) =>
+    Math.max(1, Math.round(size * devicePixelRatio)),
+  );
+  if (canvas.width !== wide || canvas.height !== high)
+    Object.assign(canvas, { width: wide, height: high });
+  const pen = /** @type {Pen} */ (canvas.getContext("2d"));
   pen.reset();
   pen.scale(wide / width, high / height);
   pen.font = `11.5px ${getComputedStyle(document.body).fontFamily}`;
@@ -135,7 +177,10 @@ export function painting(canvas, box = canvas) {
   return { pen, width, height };
 }
 
-/** Wrap `draw` so that, however often it is asked for, it runs once before the next paint. */
+/**
+ * Wrap `draw` so that, however often it is asked for, it runs once before the next paint.
+ * @returns {() => void}
+ */
 export function oncePerPaint(draw) {
   let asked = false;
   return () => {

@@ -12,18 +12,36 @@ export const COLOURS = {
 };
 
 const CORNERS = {
-  label: [[0, -1.2], [1.2, 0], [0, 1.2], [-1.2, 0]],
-  doubtful: [[0, -1.3], [1.2, 0.8], [-1.2, 0.8]],
+  label: [
+    [0, -1.2],
+    [1.2, 0],
+    [0, 1.2],
+    [-1.2, 0],
+  ],
+  doubtful: [
+    [0, -1.3],
+    [1.2, 0.8],
+    [-1.2, 0.8],
+  ],
 };
 
-/** Stroke the current path over a dark rim, so that it shows on any echo. */
+/**
+ * Stroke the current path over a dark rim, so that it shows on any echo.
+ * @param {Pen} pen
+ */
 function strokeOnScan(pen, colour, width) {
-  for (const style of [{ strokeStyle: "#000000a0", lineWidth: width + 2 }, { strokeStyle: colour, lineWidth: width }]) {
+  for (const style of [
+    { strokeStyle: "#000000a0", lineWidth: width + 2 },
+    { strokeStyle: colour, lineWidth: width },
+  ]) {
     Object.assign(pen, style).stroke();
   }
 }
 
-/** Start a path through points; it breaks wherever one is missing. */
+/**
+ * Start a path through points; it breaks wherever one is missing.
+ * @param {Pen} pen
+ */
 export function trace(pen, points) {
   pen.beginPath();
   let joined = false;
@@ -34,6 +52,7 @@ export function trace(pen, points) {
   }
 }
 
+/** @param {Pen} pen */
 export function line(pen, points, colour, { width = 2, dashed = false } = {}) {
   trace(pen, points);
   pen.setLineDash(dashed ? [8, 6] : []);
@@ -41,9 +60,13 @@ export function line(pen, points, colour, { width = 2, dashed = false } = {}) {
   pen.setLineDash([]);
 }
 
+/** @param {Pen} pen */
 export function outline(pen, kind, [x, y], size) {
   if (CORNERS[kind]) {
-    trace(pen, CORNERS[kind].map(([dx, dy]) => [x + dx * size, y + dy * size]));
+    trace(
+      pen,
+      CORNERS[kind].map(([dx, dy]) => [x + dx * size, y + dy * size]),
+    );
     pen.closePath();
   } else {
     pen.beginPath();
@@ -51,7 +74,10 @@ export function outline(pen, kind, [x, y], size) {
   }
 }
 
-/** An open diamond, circle or triangle with a dot, which hides little of what it marks. */
+/**
+ * An open diamond, circle or triangle with a dot, which hides little of what it marks.
+ * @param {Pen} pen
+ */
 export function marker(pen, kind, at, size, colour = COLOURS[kind]) {
   outline(pen, kind, at, size);
   strokeOnScan(pen, colour, 2);
@@ -59,6 +85,7 @@ export function marker(pen, kind, at, size, colour = COLOURS[kind]) {
   pen.fillRect(at[0] - 1, at[1] - 1, 2, 2);
 }
 
+/** @param {Pen} pen */
 export function caption(pen, text, [x, y], colour) {
   pen.fillStyle = "#0e1217d0";
   pen.beginPath();
@@ -67,19 +94,26 @@ export function caption(pen, text, [x, y], colour) {
   words(pen, text, x + 5, y + 1, { colour });
 }
 
+/** @param {Pen} pen */
 export function words(pen, text, x, y, { colour = COLOURS.muted, align = "left" } = {}) {
   Object.assign(pen, { fillStyle: colour, textAlign: align, textBaseline: "middle" });
   pen.fillText(text, x, y);
 }
 
-/** Round values from `low` to `high`, about `wanted` of them, each with its text. */
+/**
+ * Round values from `low` to `high`, about `wanted` of them, each with its text.
+ * @returns {[number, string][]}
+ */
 export function ticks(low, high, wanted, least = 0) {
   const rough = Math.max((high - low) / wanted, least);
   if (!(rough > 0)) return [];
   const power = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].find((factor) => factor * power >= rough) * power;
+  const step = ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10) * power;
   const [first, digits] = [Math.ceil(low / step), Math.max(0, -Math.floor(Math.log10(step)))];
-  const values = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+  const values = Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, i) => (first + i) * step,
+  );
   return values.map((value) => [value, value.toFixed(digits).replace("-", "−")]);
 }
 

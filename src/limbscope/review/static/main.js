@@ -16,17 +16,25 @@ const STATES = {
 const LIST_EVERY_MS = 3000;
 const FILTER_FROM = 10;
 
-const byId = (id) => document.getElementById(id);
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const filter = /** @type {HTMLInputElement} */ (byId("filter"));
+/** @type {Catalogue} */
 const catalogue = await get("api/catalogue");
 const entries = ["recordings", "models"].flatMap((kind) =>
   catalogue[kind].map((name, number) => {
     const standing = h("small", null, kind === "models" && "Shape model");
-    const link = h("a.file", { href: `#${kind}/${number}`, title: name }, h("b", null, name), standing);
+    const link = h(
+      "a.file",
+      { href: `#${kind}/${number}`, title: name },
+      h("b", null, name),
+      standing,
+    );
     return { kind, number, name, link, standing };
   }),
 );
+/** @type {RecordingPage | import("./model-page.js").ModelPage | null} */
 let page = null;
-let opened = null;
+let opened = { entry: entries[0] };
 
 function percent(share) {
   return share > 0 && share < 0.01 ? "<1%" : `${Math.floor(100 * share)}%`;
@@ -37,11 +45,14 @@ async function updateList() {
   standings.forEach(({ state, flagged }, number) => {
     const entry = entries[number];
     if (entry.shown === (entry.shown = `${state} ${flagged}`)) return;
-    const share = flagged !== null && h(`span.share.${flagged ? "some" : ""}`, null, `${percent(flagged)} flagged`);
+    const share =
+      flagged !== null &&
+      h(`span.share.${flagged ? "some" : ""}`, null, `${percent(flagged)} flagged`);
     fill(entry.standing, h(`i.${state}`), STATES[state], share);
   });
   const done = standings.filter(({ state }) => state === "measured").length;
-  if (standings.length) fill(byId("tally"), `${done} of ${count(standings.length, "recording")} measured`);
+  if (standings.length)
+    fill(byId("tally"), `${done} of ${count(standings.length, "recording")} measured`);
 }
 
 async function open() {
@@ -54,12 +65,14 @@ async function open() {
   page = null;
   fill(byId("page"), h("div.message", null, `Opening ${entry.name}…`));
   try {
-    const Page = entry.kind === "models" ? (await import("./model-page.js")).ModelPage : RecordingPage;
+    const Page =
+      entry.kind === "models" ? (await import("./model-page.js")).ModelPage : RecordingPage;
     const loaded = await Page.load(`api/${entry.kind}/${entry.number}`);
     if (visit === opened) page = new Page(byId("page"), entry.name, loaded);
   } catch (error) {
     const words = [h("h2", null, `${entry.name} cannot be opened`), h("p", null, error.message)];
-    if (visit === opened) fill(byId("page"), h("div.message", null, words, button("Try again", open)));
+    if (visit === opened)
+      fill(byId("page"), h("div.message", null, words, button("Try again", open)));
   }
 }
 
@@ -70,11 +83,16 @@ function openNeighbour(step) {
 
 fill(byId("folder"), catalogue.title);
 byId("files").append(...entries.map(({ link }) => link));
-byId("filter").hidden = entries.length < FILTER_FROM;
-byId("filter").oninput = ({ target }) => {
-  for (const { name, link } of entries) link.hidden = !name.toLowerCase().includes(target.value.toLowerCase());
+filter.hidden = entries.length < FILTER_FROM;
+filter.oninput = () => {
+  for (const { name, link } of entries)
+    link.hidden = !name.toLowerCase().includes(filter.value.toLowerCase());
 };
-listenForKeys(() => ({ nextFile: () => openNeighbour(1), previousFile: () => openNeighbour(-1), ...page?.actions }));
+listenForKeys(() => ({
+  nextFile: () => openNeighbour(1),
+  previousFile: () => openNeighbour(-1),
+  ...page?.actions,
+}));
 addEventListener("hashchange", open);
 news.addEventListener("changed", updateList);
 await open();

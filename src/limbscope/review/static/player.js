@@ -14,13 +14,17 @@ const UNTIMED_FPS = 25;
 export class Player {
   frame = 0;
   wanted = 0;
+  /** @type {ImageBitmap | null} */
   picture = null;
   speed = 1;
+  /** @type {Map<number, ImageBitmap>} */
   #cache = new Map();
   #stride = 1;
   #fetching = false;
+  /** @type {{ at: number, then: number | null } | null} */
   #playing = null;
 
+  /** @param {import("./recording.js").Recording} recording */
   constructor(recording, onchange) {
     this.recording = recording;
     this.onchange = onchange;
@@ -63,7 +67,8 @@ export class Player {
     const playing = (this.#playing = { at: clock[this.wanted], then: null });
     const tick = (now) => {
       if (playing !== this.#playing) return;
-      playing.at += ((now - (playing.then ?? now)) / 1000) * this.speed * (files.times ? 1 : UNTIMED_FPS);
+      playing.at +=
+        ((now - (playing.then ?? now)) / 1000) * this.speed * (files.times ? 1 : UNTIMED_FPS);
       playing.then = now;
       const frame = this.recording.frameAt(playing.at);
       if (frame === this.last) return this.go(frame);
@@ -89,7 +94,7 @@ export class Player {
 
   #show(frame) {
     const picture = this.#cache.get(frame);
-    if (picture === this.picture) return;
+    if (!picture || picture === this.picture) return;
     this.#cache.delete(frame);
     this.#cache.set(frame, picture);
     Object.assign(this, { frame, picture });

@@ -1,7 +1,19 @@
 // The page of one recording: it lays out the parts, and holds what the user has chosen.
 
 import { download, get } from "./api.js";
-import { button, count, dialog, fill, h, icon, iconButton, notice, section, select, toast } from "./dom.js";
+import {
+  button,
+  count,
+  dialog,
+  fill,
+  h,
+  icon,
+  iconButton,
+  notice,
+  section,
+  select,
+  toast,
+} from "./dom.js";
 import { COLOURS } from "./drawing.js";
 import { Header } from "./header.js";
 import { Overlay } from "./overlay.js";
@@ -25,21 +37,47 @@ const DOWNLOADS = {
 /** Someone who works through a folder is likely to do the same job on each recording. */
 let lastTab = null;
 
+const key = (kind, text) => h("span", null, icon(kind, COLOURS[kind]), text);
+
 export class RecordingPage {
+  /**
+   * @type {{ muscle: number, line: string | null, point: string | null, signal: string | null }}
+   */
   chosen = { muscle: 1, line: null, point: null, signal: null };
-  /** The names of points that have no label yet. */
+  /** @type {Set<string>} The names of points that have no label yet. */
   unplaced = new Set();
-  /** A row of clicks that is being asked for: see `pick`. */
+  /** @type {Picking | null} A row of clicks that is being asked for: see `pick`. */
   picking = null;
-  /** What the open panel does when another frame is shown. */
-  onframe = null;
+  /**
+   * What the open panel does when another frame is shown.
+   * @type {(frame: number) => void}
+   */
+  onframe = () => {};
+  prompt = h("div.float.prompt");
+  cursor = h("div.float.cursor");
+  legend = h(
+    "div.float.legend",
+    null,
+    key("label", "Yours"),
+    key("tracked", "Tracked"),
+    key("doubtful", "Doubtful"),
+  );
+  work = h("div.float.work", { hidden: true });
+  doing = h("span");
+  bar = h("progress", { "aria-label": "Progress" });
+  hide = iconButton("eye", "Hide the overlay (H)", () => this.actions.hide(), {
+    "aria-pressed": false,
+  });
+  play = iconButton("play", "Play or pause (Space)", () => this.actions.play());
+  frameField = h("input", { type: "number", min: 0, value: 0 });
+  place = h("span.place");
 
   static async load(address) {
-    return [address, await get(`${address}/state`)];
+    return { address, state: await get(`${address}/state`) };
   }
 
   constructor(root, name, loaded) {
-    this.recording = new Recording(...loaded);
+    this.recording = new Recording(loaded.address, loaded.state);
     this.player = new Player(this.recording, () => this.#showFrame());
     this.overlay = new Overlay(this);
     this.viewport = new Viewport(this.overlay);
@@ -48,6 +86,7 @@ export class RecordingPage {
     this.header = new Header(name, this.actions);
     const { labels, spacing, job } = this.recording.files;
     const landmarks = labels.some(({ point }) => !isMusclePoint(point)) || lastTab === "landmark";
+    /** @type {Job} */
     this.job = job ?? (landmarks ? "landmark" : "muscle");
     this.tab = spacing || this.job === "landmark" ? this.job : "scan";
     if (lastTab === "steps") this.tab = lastTab;
@@ -71,15 +110,27 @@ export class RecordingPage {
   }
 
   pointNames() {
-    const labelled = this.recording.files.labels.map(({ point }) => point).filter((name) => !isMusclePoint(name));
+    const labelled = this.recording.files.labels
+      .map(({ point }) => point)
+      .filter((name) => !isMusclePoint(name));
     for (const name of labelled) this.unplaced.delete(name);
-    return [...new Set([...labelled, ...this.recording.results.landmark.series.map(({ name }) => name), ...this.unplaced])];
+    return [
+      ...new Set([
+        ...labelled,
+        ...this.recording.results.landmark.series.map(({ name }) => name),
+        ...this.unplaced,
+      ]),
+    ];
   }
 
   labelledFrames() {
     const own = ({ point, muscle }) =>
-      this.job === "muscle" ? isMusclePoint(point) && muscle === this.chosen.muscle : point === this.chosen.point;
-    return [...new Set(this.recording.files.labels.filter(own).map(({ frame }) => frame))].sort((a, b) => a - b);
+      this.job === "muscle"
+        ? isMusclePoint(point) && muscle === this.chosen.muscle
+        : point === this.chosen.point;
+    return [...new Set(this.recording.files.labels.filter(own).map(({ frame }) => frame))].sort(
+      (a, b) => a - b,
+    );
   }
 
   choose(choices) {
@@ -110,12 +161,12 @@ export class RecordingPage {
 
   /** Put a question in the prompt's place, for as long as the clicks' `done` takes. */
   ask(element) {
-    this.picking.question = element;
+    if (this.picking) this.picking.question = element;
     this.#showPrompt();
   }
 
   pickPoint(at) {
-    if (!this.picking.open) return;
+    if (!this.picking?.open) return;
     const { points, prompts, more } = this.picking;
     points.push(at.map((value) => Math.round(100 * value) / 100));
     if (points.length === prompts.length && !more) this.actions.finish();
@@ -126,14 +177,18 @@ export class RecordingPage {
     const { recording, chosen } = this;
     const { files, state, results } = recording;
     const names = this.pointNames();
-    if (!names.includes(chosen.point)) chosen.point = names[0] ?? null;
+    if (!names.some((name) => name === chosen.point)) chosen.point = names[0] ?? null;
     const { muscles } = state.jobs.muscle.options;
     if (!muscles.includes(chosen.muscle)) chosen.muscle = muscles[0];
     const facts = [
       `${files.width} × ${files.height}`,
       count(files.frames, "frame"),
-      files.frames > 1 && files.times && `${((files.frames - 1) / files.times.at(-1)).toFixed(1)} fps`,
-      files.spacing ? `${[...new Set(files.spacing.map((mm) => +mm.toPrecision(4)))].join(" × ")} mm/px` : "no scale",
+      files.frames > 1 &&
+        files.times &&
+        `${((files.frames - 1) / files.times[files.frames - 1]).toFixed(1)} fps`,
+      files.spacing
+        ? `${[...new Set(files.spacing.map((mm) => +mm.toPrecision(4)))].join(" × ")} mm/px`
+        : "no scale",
     ];
     this.header.show({ ...state, facts, downloadable: JOBS.some((job) => results[job].stamp) });
     this.side.show(this.tab, () => this.#panel());
@@ -145,24 +200,35 @@ export class RecordingPage {
 
   /** Called once a frame is on the canvas, so that the numbers beside it are never another's. */
   onPainted() {
-    this.viewport.canvas.dataset.frame = this.player.frame;
-    this.onframe?.(this.player.frame);
+    this.viewport.canvas.dataset.frame = `${this.player.frame}`;
+    this.onframe(this.player.frame);
   }
 
   #panel() {
     const { problem } = this.recording;
-    this.onframe = null;
+    this.onframe = () => {};
     const panel = PANELS[this.tab](this);
-    this.onframe?.(this.player.frame);
+    this.onframe(this.player.frame);
     return [problem && section("", notice("bad", problem)), panel];
   }
 
   #showPrompt() {
     const { picking, actions } = this;
-    if (!picking?.open) return picking?.question?.isConnected || fill(this.prompt, picking?.question);
+    if (!picking?.open)
+      return picking?.question?.isConnected || fill(this.prompt, picking?.question);
     const { prompts, points, more } = picking;
-    const done = more && button("Done", actions.finish, { style: "small.primary", disabled: points.length < prompts.length });
-    fill(this.prompt, prompts[points.length] ?? prompts.at(-1), done, button("Cancel", actions.cancel, { style: "small" }));
+    const done =
+      more &&
+      button("Done", actions.finish, {
+        style: "small.primary",
+        disabled: points.length < prompts.length,
+      });
+    fill(
+      this.prompt,
+      prompts[points.length] ?? prompts.at(-1),
+      done,
+      button("Cancel", actions.cancel, { style: "small" }),
+    );
   }
 
   #showFrame() {
@@ -170,35 +236,42 @@ export class RecordingPage {
     this.viewport.draw();
     if (!last) return;
     const { times } = this.recording.files;
-    if (this.frameField !== document.activeElement) this.frameField.value = frame;
+    if (this.frameField !== document.activeElement) this.frameField.valueAsNumber = frame;
     fill(this.place, `of ${last}`, times && `  ·  ${times[frame].toFixed(3)} s`);
     if (this.play.ariaPressed !== `${playing}`) fill(this.play, icon(playing ? "pause" : "play"));
-    this.play.ariaPressed = playing;
+    this.play.ariaPressed = `${playing}`;
     this.traces.moveCursor();
   }
 
   #showWork() {
-    const { title, stage, done, total } = this.recording.state.work ?? {};
+    const { title, stage, done = 0, total } = this.recording.state.work ?? {};
     this.work.hidden = !title;
-    const [text, bar] = this.work.children;
-    fill(text, title, stage && stage !== title && `: ${stage.toLowerCase()}`);
-    bar.value = total ? done / total : 0;
+    fill(this.doing, title, stage && stage !== title && `: ${stage.toLowerCase()}`);
+    this.bar.value = total ? done / total : 0;
   }
 
   #viewer() {
     const { actions } = this;
-    const key = (kind, text) => h("span", null, icon(kind, COLOURS[kind]), text);
+
     const stop = button("Stop", () => this.recording.ask("stop"), { style: "small" });
-    this.work = h("div.float.work", { hidden: true }, h("span"), h("progress", { "aria-label": "Progress" }), stop);
-    [this.prompt, this.cursor] = [h("div.float.prompt"), h("div.float.cursor")];
-    this.hide = iconButton("eye", "Hide the overlay (H)", actions.hide, { "aria-pressed": false });
+    fill(this.work, this.doing, this.bar, stop);
+
     const zoom = [
       iconButton("plus", "Zoom in (+)", actions.zoomIn),
       iconButton("minus", "Zoom out (-)", actions.zoomOut),
       iconButton("fit", "Fit the picture (0)", actions.zoomToFit),
     ];
-    this.legend = h("div.float.legend", null, key("label", "Yours"), key("tracked", "Tracked"), key("doubtful", "Doubtful"));
-    return h("div.viewer", null, this.viewport.canvas, this.legend, h("div.rail", null, zoom, this.hide), this.cursor, this.prompt, this.work);
+
+    return h(
+      "div.viewer",
+      null,
+      this.viewport.canvas,
+      this.legend,
+      h("div.rail", null, zoom, this.hide),
+      this.cursor,
+      this.prompt,
+      this.work,
+    );
   }
 
   #transport() {
@@ -207,9 +280,7 @@ export class RecordingPage {
       if (target.value) player.go(Math.round(target.valueAsNumber));
       target.blur();
     };
-    this.frameField = h("input", { type: "number", min: 0, max: player.last, value: 0, onchange });
-    this.place = h("span.place");
-    this.play = iconButton("play", "Play or pause (Space)", actions.play);
+    Object.assign(this.frameField, { max: player.last, onchange });
     return h(
       "div.transport",
       null,
@@ -224,7 +295,10 @@ export class RecordingPage {
         "div.row",
         null,
         select(SPEEDS, 1, (speed) => (player.speed = +speed), { "aria-label": "Speed" }),
-        button([icon("doubtful", COLOURS.doubtful), "Next doubtful", h("kbd", null, "D")], actions.nextDoubt),
+        button(
+          [icon("doubtful", COLOURS.doubtful), "Next doubtful", h("kbd", null, "D")],
+          actions.nextDoubt,
+        ),
       ),
     );
   }
@@ -232,18 +306,24 @@ export class RecordingPage {
   #actions() {
     const { player, recording, viewport, overlay } = this;
     const jump = (frames, way, none) => {
-      const next = way > 0 ? frames.find((frame) => frame > player.meant) : frames.findLast((frame) => frame < player.meant);
+      const next =
+        way > 0
+          ? frames.find((frame) => frame > player.meant)
+          : frames.findLast((frame) => frame < player.meant);
       if (frames.length) player.go(next ?? frames.at(way > 0 ? 0 : -1));
       else toast(none);
     };
     const doubt = (way) => () => {
       const { series } = recording.results[this.job];
       // A person's own "not visible" is a flag, but no doubt.
-      const doubtful = (frame) => series.some(({ flags }) => flags[frame] && flags[frame] !== "not_visible");
-      const starts = [...recording.clock.keys()].filter((frame) => doubtful(frame) && !doubtful(frame - 1));
+      const doubtful = (frame) =>
+        series.some(({ flags }) => flags[frame] && flags[frame] !== "not_visible");
+      const starts = [...recording.clock.keys()].filter(
+        (frame) => doubtful(frame) && !doubtful(frame - 1),
+      );
       jump(starts, way, series.length ? "No frame is doubtful." : "There is no result yet.");
       const flagged = series.filter(({ flags }) => flags[player.meant]);
-      if (!flagged.length || flagged.includes(this.series)) return;
+      if (!flagged.length || flagged.some((one) => one === this.series)) return;
       this.choose({ [this.job === "muscle" ? "muscle" : "point"]: flagged[0].name });
     };
     const label = (way) => () => jump(this.labelledFrames(), way, "No frame is labelled.");
@@ -271,7 +351,8 @@ export class RecordingPage {
       zoomOut: () => viewport.zoom(1 / 1.5),
       zoomToFit: () => viewport.fit(),
       hide: () => {
-        this.hide.ariaPressed = overlay.hidden = !overlay.hidden;
+        overlay.hidden = !overlay.hidden;
+        this.hide.ariaPressed = `${overlay.hidden}`;
         viewport.draw();
       },
       undo: step("undo"),
@@ -281,7 +362,8 @@ export class RecordingPage {
       end: mark("end"),
       remove: () => this.#remove(),
       notVisible: () => {
-        if (this.tab !== "landmark" || !this.chosen.point) return toast("Choose a point first, under Points.");
+        if (this.tab !== "landmark" || !this.chosen.point)
+          return toast("Choose a point first, under Points.");
         const old = overlay.figures(player.meant).find((figure) => overlay.isChosen(figure));
         overlay.put({ ...old, name: this.chosen.point, handles: [null] }, player.meant);
       },
@@ -306,9 +388,12 @@ export class RecordingPage {
     const [{ recording, overlay }, frame] = [this, this.player.meant];
     if (this.tab === "steps") {
       const event = recording.files.events.findLast((one) => one.frame === frame);
-      return event ? recording.edit("events", { ...event, present: false }) : toast("No step is marked on this frame.");
+      return event
+        ? recording.edit("events", { ...event, present: false })
+        : toast("No step is marked on this frame.");
     }
-    const own = this.tab === this.job ? overlay.figures(frame).filter(({ labels }) => labels.length) : [];
+    const own =
+      this.tab === this.job ? overlay.figures(frame).filter(({ labels }) => labels.length) : [];
     const lone = this.job === "muscle" && own.length === 1 && !this.chosen.line;
     const figure = lone ? own[0] : own.find((one) => overlay.isChosen(one));
     if (figure) recording.dropLabels(figure.labels);
@@ -317,17 +402,25 @@ export class RecordingPage {
 
   #offerDownloads() {
     const { recording } = this;
-    const choice = (job, [what, [title, about]]) => {
+    const choice = (job, what) => {
+      const [title, about] = DOWNLOADS[what];
       const start = () => {
         box.close();
         download(`${recording.address}/export/${job}/${what}`);
         setTimeout(() => recording.refresh(), 100);
       };
-      return button([icon("download"), h("span", null, title, h("small", null, about))], start, { style: "choice" });
+      return button([icon("download"), h("span", null, title, h("small", null, about))], start, {
+        style: "choice",
+      });
     };
-    const offered = Object.entries(DOWNLOADS).filter(([what]) => what !== "video" || this.player.last);
+    const offered = Object.keys(DOWNLOADS).filter((what) => what !== "video" || this.player.last);
     const groups = JOBS.filter((job) => recording.results[job].stamp).map((job) =>
-      h("div", null, h("h3", null, TABS[job]), offered.map((one) => choice(job, one))),
+      h(
+        "div",
+        null,
+        h("h3", null, TABS[job]),
+        offered.map((one) => choice(job, one)),
+      ),
     );
     const box = dialog("Download", groups);
   }

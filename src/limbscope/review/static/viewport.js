@@ -16,15 +16,17 @@ export class Viewport {
   #zoom = 1;
   /** The share of the picture's width and height that is at the canvas's centre. */
   #centre = [0.5, 0.5];
+  /** @type {Gesture | null} */
   #gesture = null;
 
+  /** @param {import("./overlay.js").Overlay} owner */
   constructor(owner) {
     this.owner = owner;
     this.draw = oncePerPaint(() => this.#draw());
     Object.assign(this.canvas, {
       onpointerdown: (event) => this.#down(event),
       onpointermove: (event) => this.#move(event),
-      onpointerup: (event) => this.#up(event),
+      onpointerup: () => this.#up(),
       onpointercancel: () => this.cancel(),
       onpointerleave: () => owner.hover(null),
       onwheel: (event) => {
@@ -41,7 +43,10 @@ export class Viewport {
     const box = this.canvas.getBoundingClientRect();
     const y = this.#zoom * Math.min(box.width / (width * aspect), box.height / height);
     const scale = [y * aspect, y];
-    const corner = [box.width / 2 - this.#centre[0] * width * scale[0], box.height / 2 - this.#centre[1] * height * y];
+    const corner = [
+      box.width / 2 - this.#centre[0] * width * scale[0],
+      box.height / 2 - this.#centre[1] * height * y,
+    ];
     return {
       scale,
       corner,
@@ -76,20 +81,30 @@ export class Viewport {
     this.draw();
   }
 
+  /** @param {PointerEvent} event */
   #place(event) {
     const box = this.canvas.getBoundingClientRect();
     return [event.clientX - box.left, event.clientY - box.top];
   }
 
+  /** @param {PointerEvent} event */
   #down(event) {
     if (event.button > 1 || !this.owner.picture) return;
     this.canvas.setPointerCapture(event.pointerId);
     const at = this.#place(event);
     const main = event.button === 0;
     const from = this.mapping().toFile(at);
-    this.#gesture = { start: at, last: at, from, main, moved: false, drag: main ? this.owner.press(at) : null };
+    this.#gesture = {
+      start: at,
+      last: at,
+      from,
+      main,
+      moved: false,
+      drag: main ? this.owner.press(at) : null,
+    };
   }
 
+  /** @param {PointerEvent} event */
   #move(event) {
     const [at, gesture] = [this.#place(event), this.#gesture];
     if (!gesture) return this.owner.hover(at);
@@ -116,7 +131,13 @@ export class Viewport {
     const { scale, corner } = mapping;
     // Close in, each pixel is a square that can be aimed at.
     pen.imageSmoothingEnabled = scale[1] < 4;
-    pen.drawImage(picture, ...corner, picture.width * scale[0], picture.height * scale[1]);
+    pen.drawImage(
+      picture,
+      corner[0],
+      corner[1],
+      picture.width * scale[0],
+      picture.height * scale[1],
+    );
     this.owner.paint(pen, mapping);
   }
 }
