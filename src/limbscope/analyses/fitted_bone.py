@@ -165,6 +165,7 @@ class FittedBone(Result):
     def outcome(self, source: Path) -> Outcome:
         """Give its row of `fits.csv`, and how it was fitted."""
         model = self.options.model
+        file = "model.npz" if isinstance(model, Fitter) else Path(model).name
         facts = {
             "side": self.side,
             "rmse_mm": self.rmse_mm,
@@ -172,7 +173,7 @@ class FittedBone(Result):
             "sd_mm": rms(self.sd_mm),
             "target": self.fitted.kind,
             "mirrored": self.fitted.fit.mirrored,
-            "model": self.fitter.model.name if isinstance(model, Fitter) else Path(model).name,
+            "model": self.fitter.model.name if file == "model.npz" else file,
             "modes": self.options.modes,
             "refined": self.options.refine,
         }
