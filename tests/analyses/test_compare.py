@@ -58,7 +58,7 @@ def test_keyframes_serve_as_a_reference(tmp_path):
 @pytest.mark.parametrize(
     ("table", "reference", "words"),
     [
-        (RESULT, MANUAL.rename(columns={"length_mm": "FL"}), "--column OURS=THEIRS"),
+        (RESULT, MANUAL.rename(columns={"length_mm": "FL"}), "`columns` OURS=THEIRS"),
         (RESULT, MANUAL.assign(frame=[20, 21, 22, 23]), "4 with no such row"),
         (RESULT, MANUAL.drop(columns="frame"), "need a frame or time_s"),
         ([RESULT, RESULT], MANUAL, "Add a file column"),

@@ -4,9 +4,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from limbscope.jobs.cycles.files import analyse_cycle_files
 
-from limbscope import CycleOptions, EventSource, Output, analyse_cycles
+from limbscope import CycleOptions, EventSource, analyse_cycles
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.io.labels import write_deeplabcut
@@ -206,7 +205,7 @@ def test_the_command_writes_tables_figures_and_a_report(tmp_path, cli):
     assert "All tables" in page
     assert "<b>" not in page
 
-    source = EventSource(file=tmp_path / "events.csv")
-    analyse_cycle_files([tmp_path / tables[0]], source, output=Output(out, report=False))
+    cli("cycles", tables[0], "--events", "events.csv", "--no-report", "--out", out, cwd=tmp_path)
+    assert not list(out.glob("report.all*"))
     left = {path.name.removeprefix("a.landmark.") for path in out.glob("a.*")}
     assert left == {"cycles.json", "cycles.csv", "summary.csv", "steps.csv", "repeatability.csv"}

@@ -67,8 +67,8 @@ def test_bad_files_fail_alone_and_equal_stems_stay_apart(cli, frames, tmp_path):
     ("words", "status", "message"),
     [
         ((), 1, "calf.mp4: it states no pixel size"),
-        (("--mm-per-px", "0,125"), 2, "decimal point"),
-        ((*SCALE, "--frames", "3-5"), 2, "FIRST:LAST"),
+        (("--mm-per-px", "0"), 2, "--mm-per-px cannot be"),
+        ((*SCALE, "--frames", "3-5"), 2, "as in 10:200"),
     ],
 )
 def test_mistakes_are_explained(cli, video, words, status, message):
@@ -99,9 +99,9 @@ def test_series_elastic_length(video, tmp_path, name, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("time_s,length\n0,400\n1,420\n", "unit of 'length'.*--mtu-unit"),
+        ("time_s,length\n0,400\n1,420\n", "unit of 'length'.*muscle_tendon.unit"),
         ("time_s,length_mm\n0,0.4\n1,0.42\n", "muscle-tendon unit of 0.4"),
-        ("time_s,length_mm\n5,400\n6,420\n", "--mtu-offset"),
+        ("time_s,length_mm\n5,400\n6,420\n", "muscle_tendon.offset_s"),
     ],
 )
 def test_a_muscle_tendon_length_is_never_guessed_at(video, tmp_path, text, message):

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import limbscope
-from limbscope.cli.main import app
+from limbscope.cli.main import make_app
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -43,7 +43,7 @@ def run(line):
             server.terminate()
         assert "http://127.0.0.1" in said, line
     else:
-        done = CliRunner().invoke(app, words, catch_exceptions=False)
+        done = CliRunner().invoke(make_app(words), words, catch_exceptions=False)
         assert done.exit_code == 0, f"{line}\n{done.output}"
 
 

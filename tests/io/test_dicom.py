@@ -2,13 +2,14 @@ import json
 
 import numpy as np
 import pytest
-from limbscope.jobs.inputs import gather
 from pydicom import uid
 
 from limbscope import describe
 from limbscope.core.errors import InputError
+from limbscope.core.options import Scan
 from limbscope.core.picture import Box
 from limbscope.core.recording import frame_at
+from limbscope.io.recording_inputs import gather
 from limbscope.io.recordings import open_recording
 
 SYNTAXES = [
@@ -85,25 +86,27 @@ def test_the_scale_is_that_of_the_region_in_centimetres(tmp_path, make_dicom, nu
     ],
 )
 def test_a_doubtful_scale_is_offered_but_not_used(tags, words, tmp_path, make_dicom, numbered):
-    inputs = gather(make_dicom(tmp_path / "a.dcm", numbered(1), **tags))
+    inputs = gather(make_dicom(tmp_path / "a.dcm", numbered(1), **tags), Scan())
     assert inputs.recording.info.spacing is None
     assert words in inputs.notes[0]
-    assert "--mm-per-px 0.1,0.1" in inputs.notes[0]
+    assert "`mm_per_px` 0.1,0.1" in inputs.notes[0]
 
 
 def test_a_region_takes_its_panels_scale(tmp_path, make_dicom, numbered):
     panels = [(0, 0, 31, 47, 0.01, 0.01), (32, 0, 63, 47, 0.03, 0.03)]
     path = make_dicom(tmp_path / "a.dcm", numbered(1), regions=panels)
-    assert gather(path, region=Box(31, 2, 60, 40)).recording.info.spacing.x_mm == pytest.approx(0.3)
+    assert gather(path, Scan(region=(31, 2, 60, 40))).recording.info.spacing.x_mm == pytest.approx(
+        0.3
+    )
     for region in (None, Box(20, 2, 60, 40)):
-        inputs = gather(path, region=region)
+        inputs = gather(path, Scan(region=region))
         assert inputs.recording.info.spacing is None
-        assert "--region 0,0,32,48 or 32,0,64,48" in inputs.notes[0]
+        assert "`region` 0,0,32,48 or 32,0,64,48" in inputs.notes[0]
 
 
 def test_a_colour_box_inside_the_scan_leaves_it_its_scale(tmp_path, make_dicom, numbered):
     path = make_dicom(tmp_path / "a.dcm", numbered(1), regions=[WHOLE, (9, 9, 30, 30, 0.01, 0.01)])
-    assert gather(path).recording.info.spacing.xy == pytest.approx((0.1, 0.1))
+    assert gather(path, Scan()).recording.info.spacing.xy == pytest.approx((0.1, 0.1))
     assert len(describe(path).facts["panels"]) == 2
 
 

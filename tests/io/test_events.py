@@ -42,5 +42,5 @@ def test_the_side_is_not_guessed(trial):
 
 
 def test_a_c3d_with_no_events_points_to_its_forces(tmp_path, make_c3d):
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="`force`"):
         c3d_events(make_c3d(tmp_path / "a.c3d", ["a"], np.ones((2, 1, 3))), "left")

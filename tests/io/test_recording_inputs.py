@@ -2,12 +2,14 @@ import json
 
 import numpy as np
 import pytest
-from limbscope.jobs.inputs import gather, require_told_apart
 from PIL import Image
 
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
+from limbscope.core.options import Scan
 from limbscope.core.picture import Box
+from limbscope.io.recording_inputs import gather
+from limbscope.io.tables import require_told_apart
 
 SETTINGS = """format = 1
 mm_per_px = [0.1, 0.2]
@@ -29,14 +31,16 @@ def scan(tmp_path):
 def test_files_beside_a_recording_are_used_and_named(scan):
     scan.with_suffix(".limbscope.toml").write_text(SETTINGS, encoding="utf-8-sig")
     scan.with_suffix(".labels.csv").write_text("frame,point,x_px,y_px\n0,a,1,2\n")
-    inputs = gather(scan)
+    inputs = gather(scan, Scan())
     info, settings = inputs.recording.info, inputs.settings
     assert (info.spacing.xy, info.spacing_source) == ((0.1, 0.2), "scan.limbscope.toml")
     assert (inputs.region, inputs.labels) == (Box(1, 2, 30, 20), (Label(0, "a", 1, 2),))
     assert (settings.side, settings.socket_edge_px) == ("left", ((0, 3), (39, 4.5)))
-    assert all(str(file) in note for file, note in zip(inputs.files[1:], inputs.notes, strict=True))
+    assert all(
+        file.name in note for file, note in zip(inputs.side_files, inputs.notes, strict=True)
+    )
 
-    told = gather(scan, mm_per_px=0.3, region=Box(0, 0, 9, 9), labels=[Label(0, "b", 3, 4)])
+    told = gather(scan, Scan(mm_per_px=0.3, region=Box(0, 0, 9, 9)), [Label(0, "b", 3, 4)])
     assert told.recording.info.spacing.xy == (0.3, 0.3)
     assert (told.region.right, told.labels[0].point) == (9, "b")
 
@@ -46,29 +50,29 @@ def test_files_beside_a_recording_are_used_and_named(scan):
     [
         ("mm_per_pixel = 0.1", "Did you mean 'mm_per_px'"),
         ("mm_per_px = 0,1", "not valid TOML"),
-        ('mm_per_px = "0.1"', "no quotes"),
-        ("fps = 0", "above zero"),
+        ('mm_per_px = "wide"', "plain number"),
+        ("fps = 0", "greater than 0"),
         ('side = "lef"', "Did you mean 'left'"),
         ('probe = "top"', "Use one of: anterior"),
-        ("region = [1, 2, 3]", "left, top, right, bottom"),
+        ("region = [1, 2, 3]", "left, top, right and bottom"),
         ("region = [0, 0, 99, 9]", "outside the picture"),
         ("socket_edge_px = [[1, 2]]", "two or more"),
-        ("upside_down = 1", "true or false"),
+        ("upside_down = 2", "true or false"),
         ("format = 2", "Update limbscope"),
     ],
 )
 def test_bad_settings_get_a_message(line, words, scan):
     scan.with_suffix(".limbscope.toml").write_text(line)
     with pytest.raises(InputError, match=words):
-        gather(scan)
+        gather(scan, Scan())
 
 
 def test_labels_for_several_recordings_must_name_them(scan, tmp_path):
     (tmp_path / "a.csv").write_text("frame,point,x_px,y_px\n0,a,1,2\n")
     with pytest.raises(InputError, match="Add a file column"):
-        gather(scan, labels=tmp_path / "a.csv", shared_labels=True)
+        gather(scan, Scan(), tmp_path / "a.csv", shared=True)
     (tmp_path / "a.csv").write_text("file,frame,point,x_px,y_px\nother.png,0,a,1,2\n")
-    inputs = gather(scan, labels=tmp_path / "a.csv", shared_labels=True, labels_needed=False)
+    inputs = gather(scan, Scan(), tmp_path / "a.csv", shared=True)
     assert not inputs.labels
     assert "no labels for this recording" in inputs.notes[0]
 

@@ -27,10 +27,10 @@ def test_axes_and_signs(side, probe, marker, axes):
 @pytest.mark.parametrize(
     ("stated", "words"),
     [
-        ({"marker": "left"}, "Give the side too"),
+        ({"marker": "left"}, "Give `side` too"),
         ({"probe": "anterior", "marker": "posterior"}, "cannot point posterior"),
         ({"probe": "lateral", "marker": "left", "side": "right"}, "cannot point left"),
-        ({"probe": "front"}, "probe cannot be 'front'"),
+        ({"probe": "front"}, "`probe` cannot be 'front'"),
     ],
 )
 def test_a_placement_that_cannot_be_is_refused(stated, words):

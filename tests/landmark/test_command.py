@@ -3,16 +3,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from limbscope.jobs.demo import landmark as demo_landmark
 
-from limbscope import Output, track_landmarks
+from limbscope import track_landmarks
 from limbscope.core.labels import Label
-from limbscope.core.progress import silent
 from limbscope.io.labels import read_labels
 from limbscope.io.recordings import open_recording
 from limbscope.io.video_out import write_video
 from limbscope.landmark.anatomy import Placement
-from limbscope.phantoms.socket import SHORT_TRIAL
 
 
 @pytest.fixture(scope="module")
@@ -109,19 +106,6 @@ def test_progress_reaches_its_end_and_can_cancel(socket):
 
     with pytest.raises(KeyboardInterrupt):
         track_landmarks(socket.pixels[:30], socket.labels(9), progress=cancel)
-
-
-def test_the_demo_recovers_the_mean_step(tmp_path):
-    outcome = demo_landmark.run(Output(tmp_path, report=False), silent)
-    table = pd.read_csv(tmp_path / "socket.landmark.csv")
-    error_mm = np.hypot(
-        *(table[["anterior_mm", "lateral_mm"]].to_numpy() - SHORT_TRIAL.motion_mm).T
-    )
-    assert f"{error_mm.mean():.2f} mm from the truth" in outcome.summary
-    curves = pd.read_csv(tmp_path / "socket.landmark.summary.csv")
-    assert (curves["nmcc"] > 0.99).all()
-    assert (curves["nrmse_pct"] < 8).all()
-    assert (curves["delay_pct"].abs() < 1).all()
 
 
 def test_a_real_fibula_from_one_label(reference_data):

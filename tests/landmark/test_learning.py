@@ -113,15 +113,15 @@ def test_an_interrupted_run_resumes_to_the_same_model(socket, tmp_path):
 
 
 def test_validation_never_trains_on_the_person_that_it_scores(socket, monkeypatch):
-    from limbscope.jobs.landmark import learning as landmark_learning
+    from limbscope.analyses import tracker_validation
 
-    taught, fit = [], landmark_learning.fit
+    taught, fit = [], tracker_validation.fit
 
-    def spy(names, lessons, *rest):
-        taught.append([lesson.person for lesson in lessons])
-        return fit(names, lessons, *rest)
+    def spy(names, recordings, *rest):
+        taught.append([one.person for one in recordings])
+        return fit(names, recordings, *rest)
 
-    monkeypatch.setattr(landmark_learning, "fit", spy)
+    monkeypatch.setattr(tracker_validation, "fit", spy)
     scans, labels = [socket.pixels[:12]] * 3, [socket.labels(0, 5)] * 3
     found = validate_tracker(scans, labels, people=["ann", "bo", "ann"], recipe=BRIEF)
     assert taught == [["bo"], ["ann", "ann"]]

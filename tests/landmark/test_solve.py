@@ -116,7 +116,7 @@ def test_a_correction_gives_what_a_fresh_start_gives(socket):
 def test_a_region_picks_one_scan_of_two(socket):
     pixels = np.concatenate([np.pad(socket.pixels, ((0, 0), (0, 0), (0, 30))), socket.pixels], 2)
     right = replace(socket, pixels=pixels, truth=socket.truth + np.array([270, 0]))
-    with pytest.raises(InputError, match=r"outside the scan.*--region"):
+    with pytest.raises(InputError, match=r"outside the scan.*`region`"):
         right.track(0)
     assert right.errors_mm(right.track(0, region=Box(270, 0, 510, 192))).mean() < 0.3
 

@@ -156,7 +156,7 @@ def test_any_crop_at_any_scale_gives_a_row(measured, still, height, width, mm_pe
 
 
 def test_no_scale_is_never_guessed(still):
-    with pytest.raises(InputError, match=r"no pixel size.*--mm-per-px"):
+    with pytest.raises(InputError, match=r"no pixel size.*`mm_per_px`"):
         measure_muscle(still)
 
 

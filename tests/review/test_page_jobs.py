@@ -165,12 +165,14 @@ def test_a_landmark_from_one_click_through_its_corrections(serve, visit, socket,
     assert pd.read_csv(labels).frame.tolist() == [0, 55]
     tab.press("Home", "Control+z")
     tab.shows(40)
-    tab.page.get_by_label("Tracker").select_option("tissue")
     tab.settled()
     assert labels.read_bytes() == kept
     tab.press("Control+Shift+Z")
     tab.settled()
     assert pd.read_csv(labels).frame.tolist() == [0, 55]
+    tab.page.get_by_label("Tracker").select_option("tissue")
+    tab.settled()
+    assert read_settings(socket.with_suffix(".limbscope.toml")).landmark == {"target": "tissue"}
 
 
 def test_the_scan_tab_saves_each_setting(serve, visit, socket):

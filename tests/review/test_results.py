@@ -4,10 +4,10 @@ import threading
 
 import pandas as pd
 import pytest
-from limbscope.jobs.landmark import tracking as landmark
 
 from limbscope import track_landmarks
-from limbscope.landmark import evidence, solve
+from limbscope.analyses import landmark
+from limbscope.landmark import solve
 from limbscope.landmark.solve import Solver
 from limbscope.muscle import measure
 from limbscope.review.catalogue import study_catalogue
@@ -32,7 +32,7 @@ def standing(client):
 
 
 def test_a_correction_reads_no_frame_and_leaves_other_points_alone(serve, socket, trial, calls):
-    passes, solved = calls(evidence, "gather_evidence"), calls(Solver, "solve")
+    passes, solved = calls(landmark, "gather_evidence"), calls(Solver, "solve")
     client, crest = serve(socket), trial.crest_px.tolist()
     for frame, at, point in [
         (0, crest[0], "a"),
@@ -76,14 +76,14 @@ def test_a_saved_result_shows_at_once_until_its_labels_change(serve, socket, tri
     live = first.get("api/recordings/0/results/landmark").json()["series"]
     first.end()
 
-    passes, second = calls(evidence, "gather_evidence"), serve(socket)
+    passes, second = calls(landmark, "gather_evidence"), serve(socket)
     assert standing(second) == {"state": "measured", "flagged": 1 / len(trial.times_s)}
     assert second.settled()["jobs"]["landmark"]["current"]
     assert second.get("api/recordings/0/results/landmark").json()["series"] == live
     for option in ({"mm_per_px": 0.2}, {"fps": 12}):
         assert not serve(socket, **option).settled()["jobs"]["landmark"]["current"]
     labels = socket.with_suffix(".labels.csv")
-    labels.write_text(labels.read_text() + "socket.mp4,8,p,120,70,1\n")
+    labels.write_text(labels.read_text() + "8,p,120,70,1\n")
     assert not second.settled()["jobs"]["landmark"]["current"]
     assert standing(second)["state"] == standing(serve(socket))["state"] == "changed"
     assert not passes
@@ -92,7 +92,7 @@ def test_a_saved_result_shows_at_once_until_its_labels_change(serve, socket, tri
 def test_a_result_made_with_other_options_is_not_replaced(serve, cli, calf, out):
     cli("muscle", calf, "--mm-per-px", "0.125", "--frames", "3:8", "--no-report", "--out", out)
     theirs, client = (out / "calf.muscle.csv").read_bytes(), serve(calf)
-    assert client.settled()["jobs"]["muscle"]["unlike"] == ["--mm-per-px", "a range of frames"]
+    assert client.settled()["jobs"]["muscle"]["unlike"] == ["another scale", "a range of frames"]
     client.edit("settings", {"mm_per_px": 0.125})
     state = client.settled()["jobs"]["muscle"]
     assert (state["current"], state["unlike"]) == (True, ["a range of frames"])
@@ -102,16 +102,16 @@ def test_a_result_made_with_other_options_is_not_replaced(serve, cli, calf, out)
 def test_a_result_that_an_edit_overtakes_is_not_left_as_fresh(
     serve, socket, trial, out, monkeypatch
 ):
-    client, write = serve(socket), landmark.write_tracks
+    client, write = serve(socket), landmark.LandmarkResult.write
 
     def overtaken(*arguments):
         socket.with_suffix(".labels.csv").write_text("frame,point,x_px,y_px\n0,p,100,50\n")
         return write(*arguments)
 
-    monkeypatch.setattr(landmark, "write_tracks", overtaken)
+    monkeypatch.setattr(landmark.LandmarkResult, "write", overtaken)
     client.click(0, trial.crest_px[0].tolist())
     assert not client.settled()["jobs"]["landmark"]["current"]
-    assert not list(out.iterdir())
+    assert standing(serve(socket))["state"] == "changed"
 
 
 def test_a_failed_job_says_why_and_keeps_the_labels(serve, calf):
@@ -122,7 +122,7 @@ def test_a_failed_job_says_why_and_keeps_the_labels(serve, calf):
     client.edit("history/undo")
     assert client.settled()["jobs"]["landmark"]["error"] == ""
     client.edit("run/muscle")
-    assert "need a scale" in client.settled()["jobs"]["muscle"]["error"]
+    assert "the scale (under Scan)" in client.settled()["jobs"]["muscle"]["error"]
 
 
 def test_a_stopped_solve_gives_the_same_track_later(serve, socket, trial, out, monkeypatch):
@@ -158,7 +158,7 @@ def test_a_study_gives_each_trial_its_own_files_and_settings(
     assert client.settled(1)["files"]["spacing"] == [0.2, 0.2]
     client.edit("settings", {"mm_per_px": 0.125}, number=1)
     assert client.settled(1)["files"]["spacing"] == [0.125, 0.125]
-    assert "study's sheet" in client.send_edit("settings", {"probe": "medial"}).json()["detail"]
+    assert "set by the study" in client.send_edit("settings", {"probe": "medial"}).json()["detail"]
     client.edit("labels", {"put": DEEP}, number=1)
     client.click(0, trial.crest_px[0].tolist())
     client.settled(0), client.settled(1)

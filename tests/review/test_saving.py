@@ -142,7 +142,7 @@ def test_settings_keep_their_comments(serve, video):
         ("settings", {"region": [0, 0, 500, 20]}, "reaches outside the picture"),
         ("settings", {"sid": "left"}, "Did you mean 'side'"),
         ("settings", {"region": [None]}, "region"),
-        ("settings", {"fps": 25}, "given by an option"),
+        ("settings", {"fps": 25}, "when review was started"),
     ],
 )
 def test_a_bad_edit_is_refused_and_leaves_no_trace(serve, video, what, body, words):
@@ -179,7 +179,7 @@ def test_edits_at_one_moment_and_from_elsewhere_are_all_kept(serve, video):
     client, path = serve(video), video.with_suffix(".labels.csv")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda frame: client.click(frame, [frame, 1]), range(12)))
-    path.write_text(path.read_text() + "uneven.mp4,40,p,40,1\n")
+    path.write_text(path.read_text() + "40,p,40,1\n")
     assert "changed elsewhere" in client.send_edit("history/undo").json()["detail"]
     client.click(41, [41, 1])
     assert sorted(label.x_px for label in labels_of(video)) == [*range(12), 40, 41]

@@ -6,12 +6,11 @@ import time
 from pathlib import Path
 
 import pytest
-from limbscope.jobs import batch, executors, runner
 
-from limbscope import InputError, Output
+from limbscope import InputError
 from limbscope.core.threads import THREAD_LIMITS
 from limbscope.io.atomic import ABANDONED_S, clear_scratch, scratch_for
-from limbscope.report.section import Picture, Section
+from limbscope.run import executors, tasks
 from limbscope.run.executors import local_workers
 from limbscope.run.tasks import Failure, Work, attempt, run_here, run_on
 
@@ -44,7 +43,7 @@ def test_workers_start_only_for_work_that_repays_them():
         pieces = work(*[lambda _: os.getpid()] * 2, size=size)
         return set(dict(run_here(pieces, jobs, lambda *_: None)).values())
 
-    large = runner.WORTH_WORKERS_BYTES
+    large = tasks.WORTH_WORKERS_BYTES
     assert processes(1, 2) == processes(large, 1) == {os.getpid()}
     assert len(processes(large, 2) - {os.getpid()}) == 2
 
@@ -82,20 +81,6 @@ def test_only_abandoned_scratch_files_are_cleared(tmp_path):
         assert len(list(tmp_path.iterdir())) == 5
         clear_scratch(tmp_path)
         assert set(tmp_path.iterdir()) == kept
-
-
-def test_a_large_batch_keeps_no_picture_in_memory(tmp_path, monkeypatch):
-    def task(source, destination, progress):
-        blocks = (Picture("A scan", "image/png", b"pixels"),)
-        section = Section(title=destination.stem, verdict="good", summary="", blocks=blocks)
-        return batch.Outcome(source=source, summary="", section=section)
-
-    monkeypatch.setattr(batch, "MOST_ON_ONE_PAGE", 1)
-    sources = [Path("a #1.png"), Path("b.png")]
-    done = batch.run_batch(task, sources, kind="x", title="", output=Output(tmp_path))
-    assert [outcome.section.blocks for outcome in done.outcomes] == [(), ()]
-    assert 'href="a%20%231.x.html"' in done.report.read_text(encoding="utf-8")
-    assert "A scan" in (tmp_path / "a #1.x.html").read_text(encoding="utf-8")
 
 
 def test_a_missing_scheduler_and_a_worker_of_another_release_are_named(monkeypatch):

@@ -41,7 +41,7 @@ def test_a_study(kept):
 
 def test_a_result_with_its_record_and_events(kept):
     table = kept / f"{STEM}.landmark.csv"
-    assert Origin.of(table).recording == Path(f"{STEM}.mp4")
+    assert Origin.of(table).recording == kept / f"{STEM}.mp4"
     summary = limbscope.analyse_cycles(table, kept / f"{STEM}.events.csv").summary
     found = summary.set_index("signal").loc["crest.y_mm"]
     assert found["cycles"] == 2
@@ -69,7 +69,7 @@ def test_a_newer_format_is_refused(kept, tmp_path, ending):
     newer = {
         "landmark.json": (kept / f"{STEM}.landmark.json")
         .read_text()
-        .replace('t": 1,', 't": 2,', 1),
+        .replace('t": 1,', 't": 99,', 1),
         "events.csv": "event,frame,format\nstart,0,2\n",
     }
     (tmp_path / f"{STEM}.{ending}").write_text(newer[ending])

@@ -1,4 +1,7 @@
 import json
+import shutil
+import subprocess
+import sys
 
 import igl
 import nrrd
@@ -6,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import trimesh
-from limbscope.jobs.demo import shape as demo_shape
-from limbscope.jobs.shape.runs import FitRun, run_build, run_fit
 
 from limbscope import InputError, Output
+from limbscope.analyses.shape_build import BuildOptions, ShapeBuild
+from limbscope.analyses.shape_fit import BoneFitOptions, ShapeFit
 from limbscope.core.progress import silent
 from limbscope.io.meshes import is_marked_ras, read_mesh, write_mesh
 from limbscope.shape.distances import Gap
@@ -87,13 +90,21 @@ def test_build_then_fit_from_the_command_line(cli, files, people, stranger, tmp_
     assert json.loads((tmp_path / "new.fit.json").read_text())["settings"]["options"]["refine"]
 
 
+def run_fit(options, targets, output):
+    return ShapeFit.run_files(targets, options, output)
+
+
+def run_build(bones, output, progress=silent, **options):
+    return ShapeBuild.run_files(bones, BuildOptions(**options), output, progress)
+
+
 def test_fits_csv_keeps_other_targets_and_replaces_its_own(files, tmp_path):
-    output, run = Output(tmp_path, report=False, jobs=1), FitRun(model=files / "model.npz")
+    output, run = Output(tmp_path, report=False, jobs=1), BoneFitOptions(model=files / "model.npz")
     first, second = sorted((files / "bones").iterdir())[:2]
-    run_fit(FitRun(model=run.model, formats=["stl"]), [first], output)
+    run_fit(BoneFitOptions(model=run.model, formats=["stl"]), [first], output)
     run_fit(run, [second], output)
     before = pd.read_csv(tmp_path / "fits.csv", index_col="file")
-    run_fit(FitRun(model=run.model, options={"modes": 0}), [first], output)
+    run_fit(BoneFitOptions(model=run.model, modes=0), [first], output)
     after = pd.read_csv(tmp_path / "fits.csv", index_col="file")
     assert sorted(after.index) == [first.name, second.name]
     assert after.loc[second.name].equals(before.loc[second.name])
@@ -102,7 +113,7 @@ def test_fits_csv_keeps_other_targets_and_replaces_its_own(files, tmp_path):
 
 
 def test_nothing_of_another_input_is_replaced(files, stranger, tmp_path):
-    output, run = Output(tmp_path / "out", report=False), FitRun(model=files / "model.npz")
+    output, run = Output(tmp_path / "out", report=False), BoneFitOptions(model=files / "model.npz")
     run_fit(run, [files / "bones/p1_left.ply"], output)
     kept = {path: path.read_bytes() for path in output.folder.iterdir()}
     write_mesh(tmp_path / "p1_left.ply", stranger.mesh(500))
@@ -137,11 +148,11 @@ def test_a_static_trial_gives_the_bone_its_frame_and_own_points(calcaneus, foot,
     points = write_points(tmp_path / "points.csv", {"=MINE": calcaneus.statistics.mean.vertices[5]})
 
     def fit(**options):
-        run = FitRun(model="calcaneus", options=options, points=points)
+        run = BoneFitOptions(model="calcaneus", points=points, **options)
         return run_fit(run, [trial], Output(tmp_path / "out")).outcomes[0]
 
-    assert "Pass --side" in fit().summary
-    assert fit(side="right").row["flag"] == ""
+    assert "Give `side`" in fit().summary
+    assert fit(side="right").facts["flag"] == ""
     assert Gap.between(read_mesh(tmp_path / "out/static.fit.ply"), foot[1]).rmse_mm < 1
     mine = pd.read_csv(tmp_path / "out/static.fit.csv", index_col="landmark").loc["'=MINE"]
     assert np.linalg.norm(mine - foot[1].vertices[5]) < 2
@@ -159,11 +170,11 @@ def test_two_segments_of_one_label_map_do_not_replace_each_other(files, stranger
     nrrd.write(str(tmp_path / "scan.nrrd"), np.concatenate([mask, 2 * mask]), header)
 
     def fit(*labels):
-        run = FitRun(model=files / "model.npz", options={"labels": labels})
+        run = BoneFitOptions(model=files / "model.npz", labels=labels)
         return run_fit(run, [tmp_path / "scan.nrrd"], Output(tmp_path, report=False)).outcomes[0]
 
-    assert fit().row["flag"] == "pieces"
-    assert fit("1").row["side"] == "left"
+    assert fit().facts["flag"] == "pieces"
+    assert fit("1").facts["side"] == "left"
     assert "another bone from the same file" in fit("2").summary
     assert Gap.between(read_mesh(tmp_path / "scan.fit.ply"), mesh).rmse_mm < 0.3
 
@@ -172,7 +183,7 @@ def test_points_saved_beside_the_model_are_found(model, files, tmp_path):
     model.save(tmp_path / "m.npz")
     write_points(tmp_path / "m.points.csv", {"MINE": model.statistics.mean.vertices[5]})
     batch = run_fit(
-        FitRun(model=tmp_path / "m.npz"),
+        BoneFitOptions(model=tmp_path / "m.npz"),
         [files / "bones/p1_left.ply"],
         Output(tmp_path, report=False),
     )
@@ -191,9 +202,28 @@ def test_one_row_does_not_serve_two_bones_of_one_name(stranger, tmp_path):
         )
 
 
-def test_the_demo_is_near_its_truth(tmp_path):
-    outcome = demo_shape.run(Output(tmp_path, jobs=1), silent)
-    surface, landmarks = (float(word) for word in outcome.summary.split() if "." in word)
-    assert surface < 0.2
-    assert landmarks < 0.6
-    assert outcome.section.verdict == "good"
+def test_fits_beside_their_bones_are_not_taken_for_more_people(cli, files, tmp_path):
+    bones = shutil.copytree(files / "bones", tmp_path / "bones")
+    scans = sorted(bones.iterdir())
+    for _ in range(2):
+        fit = ["shape", "fit", files / "model.npz", bones, "--format", "stl", "--no-report"]
+        assert cli(*fit, "--out", bones).returncode == 0
+    assert len(pd.read_csv(bones / "fits.csv")) == len(scans)
+    for given in (bones, sorted(bones.glob("*.ply"))):
+        assert list(ShapeBuild(given, BuildOptions()).source.values()) == scans
+    for scan in scans:
+        scan.unlink()
+    assert len(ShapeBuild(bones, BuildOptions()).source) == len(scans)
+
+
+def test_a_killed_build_runs_again(cli, files, tmp_path):
+    words = ["shape", "build", *sorted((files / "bones").iterdir())[:2], "--out", tmp_path]
+    words += ["--template", files / "template.obj", "--no-report"]
+    dying = (
+        "import os; from limbscope.cli.main import main; move = os.replace\n"
+        "os.replace = lambda a, b: os._exit(9) if 'registered' in str(b) else move(a, b)\nmain()"
+    )
+    assert subprocess.run([sys.executable, "-c", dying, *words], check=False).returncode == 9
+    assert cli(*words).returncode == 0
+    assert len(list((tmp_path / "model.registered").iterdir())) == 2
+    assert "is there already" in cli(*words).stderr

@@ -56,7 +56,7 @@ def test_a_name_that_contradicts_the_shape_is_flagged(model, stranger, tmp_path)
     write_mesh(tmp_path / "bone_R.stl", stranger.mesh(1000))
     fit = model.fit(tmp_path / "bone_R.stl")
     assert (fit.flag, fit.side) == ("side_conflict", "left")
-    with pytest.raises(InputError, match="named right, but the side was given as left"):
+    with pytest.raises(InputError, match="named right, but `side` is left"):
         model.fit(tmp_path / "bone_R.stl", side="left")
 
 

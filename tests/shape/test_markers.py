@@ -55,7 +55,7 @@ def test_bad_landmarks_get_their_cause(model, points, text):
 
 
 def test_the_side_is_never_guessed(model, stranger):
-    with pytest.raises(InputError, match="Pass --side"):
+    with pytest.raises(InputError, match="Give `side`"):
         model.fit(stranger.landmarks())
 
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from limbscope.jobs.shape import validation as shape_validation
 from scipy import stats
 
 from limbscope import InputError, Output, validate_shape_model
+from limbscope.analyses import shape_validation
+from limbscope.analyses.shape_validation import ShapeValidate, ValidationOptions
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.shape.building import build_model
 
@@ -69,14 +70,10 @@ def test_a_run_with_no_landmarks_says_what_stands_in(files, tmp_path):
     people.write_text(
         "file,person\np0_right.ply,A\np1_left.ply,B\np2_right.ply,C\np3_left.ply,007\n"
     )
-    batch = shape_validation.run_validate(
-        [files / "bones"],
-        Output(tmp_path, jobs=1),
-        people=people,
-        template=files / "template.obj",
-        folds=2,
-        mahalanobis=0.1,
+    options = ValidationOptions(
+        people=people, template=files / "template.obj", folds=2, mahalanobis=0.1
     )
+    batch = ShapeValidate.run_files([files / "bones"], options, Output(tmp_path, jobs=1))
     page = batch.report.read_text()
     for words in ("Table 1", "Wilcoxon", "the worst", "stand in for them", "flatters", "1.5 mm"):
         assert words in page

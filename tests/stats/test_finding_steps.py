@@ -58,7 +58,7 @@ def test_contacts_despite_an_offset_noise_and_a_scuff(sign):
         assert [event.at for event in events if event.kind == kind] == pytest.approx(
             wanted, abs=3e-3
         )
-    with pytest.raises(InputError, match="--force-threshold"):
+    with pytest.raises(InputError, match="`force_threshold`"):
         contacts(Signal("Fz", times_s, load / 700))
     with pytest.raises(InputError, match="never near zero"):
         contacts(Signal("Fz", times_s, load + 700))

@@ -4,9 +4,9 @@ import openpyxl
 import pytest
 
 from limbscope import Box, InputError, check_study, draft_study
-from limbscope.io import study as study_file
 from limbscope.io.meshes import write_mesh
 from limbscope.phantoms.bones import SyntheticBone
+from limbscope.study import reading
 from limbscope.study.plan import load_study
 
 ROWS = [
@@ -169,7 +169,7 @@ def test_a_failed_look_up_is_no_empty_cell(study):
 
 
 def test_too_many_trials_are_refused(study, monkeypatch):
-    monkeypatch.setattr(study_file, "MAX_TRIALS", 2)
+    monkeypatch.setattr(reading, "MAX_TRIALS", 2)
     assert "3 trials, over the limit of 2" in problems(study("file\na\nb\nc\n"))
 
 

@@ -176,7 +176,7 @@ def test_a_copy_and_an_overridden_scale_are_doubted(study):
     path.with_name("s1.limbscope.toml").write_text("mm_per_px = 0.3")
     first, copy, scaled = run_study(path, jobs=1, report=False).outcomes
     assert (first.doubts, copy.doubts) == ((), ("It is a copy of s0.mp4.",))
-    assert "0.2 mm a pixel, was used, but s1.limbscope.toml gives 0.3" in scaled.reasons
+    assert "0.3 mm (s1.limbscope.toml) is overridden by 0.2" in scaled.reasons
 
 
 def test_a_model_is_built_and_then_fitted(study):

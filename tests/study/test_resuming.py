@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from limbscope import InputError, run_study
-from limbscope.io import receipts
+from limbscope.run import store
 
 COMMAND = [sys.executable, "-m", "limbscope", "run", "--no-report"]
 SHEET = "file\n" + "".join(f"s{n}.mp4\n" for n in range(8))
@@ -49,10 +49,10 @@ def test_only_what_has_changed_is_done_again(study, monkeypatch):
     (folder / "s1.limbscope.toml").write_text("fps = 30")
     assert redone(path) == ["s0", "s1"]
     (results / "s0.landmark.csv").write_text("frame\n")
-    receipt = results / "s2.done.json"
-    receipt.write_text(receipt.read_text().replace('"frames": 41', '"frames": 42'))
+    record = results / "s2.landmark.json"
+    record.write_text(record.read_text().replace('"frames": 41', '"frames": 42'))
     assert redone(path) == ["s0", "s2"]
-    monkeypatch.setattr(receipts, "VERSION", "99")
+    monkeypatch.setattr(store, "VERSION", "99")
     assert redone(path) == ["s0", "s1", "s2"]
 
 
@@ -82,7 +82,7 @@ def test_no_file_of_the_users_or_of_another_study_is_written_over(study):
     with pytest.raises(InputError, match="lies where the results are written"):
         redone(path, out=path.parent, overwrite=True)
     study("file\ns0.mp4\n")
-    with pytest.raises(InputError, match=r"study\.csv is the result of another input"):
+    with pytest.raises(InputError, match=r"study\.csv is there already"):
         redone(path, out=path.parent)
     assert labels.read_bytes() == path.with_name("s0.labels.csv").read_bytes()
     redone(path)
@@ -110,7 +110,7 @@ def caught_writing(out, run, family):
     while run.poll() is None:
         for scratch in out.glob("per-trial/.partial-*.csv"):
             writer = psutil.Process(int(scratch.name.split("-")[2]))
-            if writer in family() and any(out.glob("per-trial/*.done.json")):
+            if writer in family() and any(out.glob("per-trial/*.landmark.csv")):
                 writer.suspend()
                 if scratch.exists():
                     return writer

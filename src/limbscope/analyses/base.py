@@ -112,7 +112,7 @@ class Analysis(ABC, Generic[Stated, Made]):
         return self.run(progress, place.output.jobs).store(place, progress)
 
     @classmethod
-    def inputs_of(cls, sources: Sequence[Path], options: Stated) -> list[Path]:
+    def inputs_of(cls, sources: Sequence[Path], options: Stated, output: Output) -> list[Path]:
         """List the inputs of a run, and say once what is wrong for all of them."""
         return without_own_results(sources)
 
@@ -131,7 +131,7 @@ class Analysis(ABC, Generic[Stated, Made]):
         cls, sources: Sequence[Path], options: Stated, output: Output, progress: Progress = silent
     ) -> Batch:
         """Run it on each input, or on all together, and write the results and the report."""
-        sources = cls.inputs_of(sources, options)
+        sources = cls.inputs_of(sources, options, output)
         with writing_into(output.folder):
             if cls.together:
                 analysis = cls(sources, options)

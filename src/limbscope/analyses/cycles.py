@@ -80,11 +80,11 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
         return f"{made_from.stem}.{made_from.kind.name}" if made_from else super().stem
 
     @classmethod
-    def inputs_of(cls, sources: Sequence[Path], options: StepOptions) -> list[Path]:
+    def inputs_of(cls, sources: Sequence[Path], options: StepOptions, output: Output) -> list[Path]:
         """Refuse events or a reference that do not tell two of the recordings apart."""
         for table in (options.file, options.reference):
             require_told_apart(table, [Origin.of(source).source for source in sources])
-        return super().inputs_of(sources, options)
+        return super().inputs_of(sources, options, output)
 
     @classmethod
     def across(

@@ -38,8 +38,8 @@ def run_demo(output: Output | str | os.PathLike[str], *, progress: Progress = si
 
     Parameters
     ----------
-    output
-        The folder for the inputs and the results, or an `Output`.
+    output, progress
+        The folder for the inputs and the results, or an `Output`; and the progress hook.
 
     Returns
     -------

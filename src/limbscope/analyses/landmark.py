@@ -31,7 +31,7 @@ from limbscope.landmark.track import FLAGS, Target, Track, labels_by_point
 from limbscope.muscle.corrections import POINTS
 from limbscope.report.section import Section
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, StagedFiles
+from limbscope.run.store import Kind, Output, StagedFiles
 
 if TYPE_CHECKING:
     from limbscope.report.charts import Chart
@@ -172,11 +172,13 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
         return model
 
     @classmethod
-    def inputs_of(cls, sources: Sequence[Path], options: TrackOptions) -> list[Path]:
+    def inputs_of(
+        cls, sources: Sequence[Path], options: TrackOptions, output: Output
+    ) -> list[Path]:
         """Make a bad model one error, not one for each recording."""
         if options.model:
             read_model(options.model)
-        return super().inputs_of(sources, options)
+        return super().inputs_of(sources, options, output)
 
     def check(self) -> None:
         """Refuse a recording with nothing to track, or with impossible axes."""

@@ -198,8 +198,8 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
                 )
             if self.options.upside_down:
                 raise InputError(
-                    "`upside_down` is set, and a muscle is measured only with the skin at the top. "
-                    "Export it the other way up."
+                    "it is upside down, by `upside_down`, and a muscle is measured only with the "
+                    "skin at the top. Export it the other way up."
                 )
             if self.options.labels is not None and self.inputs.labels and not self.labels:
                 named = ", ".join(sorted({label.point for label in self.inputs.labels}))

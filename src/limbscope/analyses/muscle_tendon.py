@@ -32,7 +32,7 @@ class MuscleTendon(Options):
         """Give the length at each frame of `span`; NaN where the file does not reach."""
         path = self.file
         if info.times_s is None:
-            raise InputError(f"its frames' times are unknown, so {path} cannot join. Pass `fps`.")
+            raise InputError(f"its frames' times are unknown, so {path} cannot join. Give `fps`.")
         signal = read_signal(path, self.column)
         named = column_key(signal.name).rpartition("_")[2]
         opensim = "m" if path.suffix.lower() in (".sto", ".mot") else None
@@ -40,7 +40,7 @@ class MuscleTendon(Options):
         if unit not in MM_PER_UNIT:
             raise InputError(
                 f"the unit of '{signal.name}' in {path} is unknown. "
-                "Pass `muscle_tendon.unit` mm, cm or m, or end the column's name in _mm."
+                "Give `muscle_tendon.unit`, or end the column's name in _mm."
             )
         times_s = info.times_s[span.start : span.stop] + self.offset_s
         lengths = signal.at(times_s) * MM_PER_UNIT[unit]

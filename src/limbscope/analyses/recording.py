@@ -27,7 +27,7 @@ from limbscope.io.records import file_state
 from limbscope.io.settings import checked
 from limbscope.io.tables import require_told_apart, write_table
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Provenance, StagedFiles
+from limbscope.run.store import Output, Provenance, StagedFiles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,10 +117,10 @@ class RecordingAnalysis(Analysis[Stated, Made]):
         )
 
     @classmethod
-    def inputs_of(cls, sources: Sequence[Path], options: Stated) -> list[Path]:
+    def inputs_of(cls, sources: Sequence[Path], options: Stated, output: Output) -> list[Path]:
         """Refuse labels that do not tell two of the recordings apart."""
         require_told_apart(options.labels, sources)
-        return super().inputs_of(sources, options)
+        return super().inputs_of(sources, options, output)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

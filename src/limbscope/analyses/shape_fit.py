@@ -186,8 +186,11 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
         read_marker_map(self.options.marker_map)
 
     @classmethod
-    def inputs_of(cls, sources: Sequence[Path], options: BoneFitOptions) -> list[Path]:
-        """Say once what is wrong with the model or the options."""
+    def inputs_of(
+        cls, sources: Sequence[Path], options: BoneFitOptions, output: Output
+    ) -> list[Path]:
+        """Say once what is wrong with the model, the options or `fits.csv`."""
+        _earlier_rows(output.folder / "fits.csv", output)
         cls(None, options).check()
         return bones_in(sources)
 

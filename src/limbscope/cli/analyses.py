@@ -63,7 +63,7 @@ def command_of(command: Command) -> Callable[..., None]:
         text = fields[name].description if name in fields else None
         kind = str if name in fields else list[Path]
         parameters.append(
-            _parameter(name, Annotated[kind, typer.Argument(metavar=word, help=text)])
+            _parameter(name, Annotated[kind, typer.Argument(metavar=word.rstrip("."), help=text)])
         )
     for name, flag, annotation in _options(analysis.takes):
         if name not in command.arguments.lower().split():

@@ -35,10 +35,20 @@ class LabelFile:
 def read_labels(path: str | Path, info: RecordingInfo | Recording) -> list[Label]:
     """Read a recording's labels from our table, After Effects, DeepLabCut or DUSTrack.
 
-    Raises
-    ------
-    InputError
-        If the file has none for this recording, or one lies outside its frames or picture.
+    Parameters
+    ----------
+    path, info
+        The file, and the recording or its `info`. A label outside that is refused.
+
+    Returns
+    -------
+    list of Label
+
+    Examples
+    --------
+    >>> pd.DataFrame({"frame": [0], "point": "a", "x_px": 3, "y_px": 4}).to_csv("clicks.csv")
+    >>> limbscope.read_labels("clicks.csv", limbscope.open_recording(np.zeros((9, 9))))[0].x_px
+    3.0
     """
     return load_labels(Path(path), info if isinstance(info, RecordingInfo) else info.info).labels
 

@@ -22,13 +22,21 @@ SUMMARY_ROWS = ("total", "totals", "grand_total", "sum", "mean", "average")
 def read_points(path: str | Path) -> NamedPoints:
     """Read one bone's landmarks, or the mean markers of a static trial, in mm.
 
-    The formats are CSV or `.xlsx` (`landmark,x_mm,y_mm,z_mm`), 3D Slicer's `.fcsv` and
-    `.mrk.json`, 3-matic XML, C3D and TRC.
+    Parameters
+    ----------
+    path
+        CSV or `.xlsx` (`landmark,x_mm,y_mm,z_mm`), 3D Slicer's `.fcsv` or `.mrk.json`, 3-matic
+        XML, C3D or TRC. Two points of one name, several bones and a moving trial are refused.
 
-    Raises
-    ------
-    InputError
-        If the file holds no points, two of one name, several bones' points, or a moving trial.
+    Returns
+    -------
+    NamedPoints
+
+    Examples
+    --------
+    >>> pd.DataFrame({"landmark": ["CA"], "x_mm": 1, "y_mm": 2, "z_mm": 3}).to_csv("heel.csv")
+    >>> limbscope.read_points("heel.csv").by_name()
+    {'CA': array([1., 2., 3.])}
     """
     found = read_points_or_trial(Path(path))
     with naming(path):

@@ -12,6 +12,7 @@ from limbscope.io.suffixes import DICOM_SUFFIXES, PLUS_SUFFIXES, STILL_SUFFIXES,
 from limbscope.io.tables import read_table
 
 RECORDING_SUFFIXES = (*VIDEO_SUFFIXES, *STILL_SUFFIXES, *DICOM_SUFFIXES, *PLUS_SUFFIXES)
+OVERLAYS = (".muscle.mp4", ".landmark.mp4", ".muscle.jpg", ".landmark.jpg")
 #: More files than this are likely a whole disk, given by mistake.
 MOST_FILES = 50_000
 
@@ -77,10 +78,10 @@ def _by_stem(folder: Path, *state: int) -> dict[str, list[str]]:
 
 
 def is_recording(path: Path) -> bool:
-    """Tell whether something that `walk_folder` found is a recording."""
+    """Tell whether something that `walk_folder` found is a recording, and no overlay."""
     name = path.name.lower()
     if path.is_dir() or name.endswith(RECORDING_SUFFIXES):
-        return not name.endswith(".seg.nrrd")
+        return not name.endswith((*OVERLAYS, ".seg.nrrd"))
     # Scanners name DICOM files with no ending, or with a dotted number.
     if path.suffix[1:2].isalpha() or not os.access(path, os.R_OK):
         return False

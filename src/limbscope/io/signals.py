@@ -16,13 +16,21 @@ TIME_COLUMNS = ("time_s", "time")
 def read_signal(path: str | Path, name: str | None = None) -> Signal:
     """Read a column against the table's `time_s` (or `time`), or a C3D analog channel.
 
-    Values stay in the file's unit: OpenSim's lengths are metres. `name` may be left out where
-    the file has only one signal.
+    Parameters
+    ----------
+    path, name
+        The file, and the signal's name or number, which may be left out where it has only one.
 
-    Raises
-    ------
-    InputError
-        If there is no such signal, or the times do not rise.
+    Returns
+    -------
+    Signal
+        Its values stay in the file's unit: OpenSim's lengths are metres.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"time_s": [0, 1], "force": [0, 80]}).to_csv("plate.csv", index=False)
+    >>> limbscope.read_signal("plate.csv").at(np.array([0.25]))
+    array([20.])
     """
     with naming(path := Path(path)):
         if path.suffix.lower() == ".c3d":

@@ -11,7 +11,7 @@ from limbscope.core.errors import InputError
 from limbscope.io.file_names import EVENTS, LABELS, SETTINGS, absolute, distinct_stems
 from limbscope.io.records import file_state
 from limbscope.io.sidecars import is_recording, is_sequence, sidecar, walk_folder
-from limbscope.run.store import Kind, Output, Place, stems_by_source, written_here
+from limbscope.run.store import Kind, Output, Place, stems_by_source
 
 if TYPE_CHECKING:
     from limbscope.study.plan import Trial
@@ -93,8 +93,6 @@ def find_catalogue(
     else:
         root, files = path, list(walk_folder(path, sequences))
         found = [file for file in files if is_recording(file)]
-        results = written_here(found)
-        found = [file for file in found if file not in results]
     earlier = {job: stems_by_source(out, job) for job in ("muscle", "landmark")}
     entries = [
         RecordingEntry(

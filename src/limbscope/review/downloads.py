@@ -1,14 +1,15 @@
 """What the page offers beyond the tables: the mean step, and files to download."""
 
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from limbscope.analyses.recording import RecordingResult
 from limbscope.core.errors import InputError
 from limbscope.core.progress import Progress
+from limbscope.report.section import Section
 from limbscope.review.recording_files import Annotations, RecordingFiles
+from limbscope.review.wording import on_page
 from limbscope.run.batch import report_on
 from limbscope.run.store import Output, Place
 
@@ -48,15 +49,19 @@ def export(
             raise InputError("The recording shows no scan, so there is no video to draw on.")
         result.write_overlay(video := folder / f"{stem}.{kind.name}.mp4", progress)
         return video
-    output, steps = Output(folder / stem), None
-    try:
-        steps = mean_step(result, files.events, now) if files.events.exists() else None
-    except InputError as error:
-        result = replace(result, notes=(*result.notes, f"Its steps were not averaged: {error}"))
+    output, failed = Output(folder / stem), []
     outcomes = [result.store(Place(output, stem, kind))]
-    if steps and steps.provenance:
-        outcomes.append(steps.store(Place(output, f"{stem}.{kind.name}", steps.provenance.kind)))
-    report_on(outcomes, kind.title, output)
+    try:
+        if files.events.exists():
+            steps = mean_step(outcomes[0].files[0], files.events, now)
+            assert steps.provenance is not None
+            outcomes.append(
+                steps.store(Place(output, steps.provenance.stem, steps.provenance.kind))
+            )
+    except InputError as error:
+        why = on_page(str(error).removeprefix(f"{outcomes[0].files[0]}: "))
+        failed.append(Section(title="Steps", verdict="failed", summary=why))
+    report_on(outcomes, kind.title, output, failed)
     return zipped(output.folder, folder / f"{stem}.{kind.name}.zip")
 
 

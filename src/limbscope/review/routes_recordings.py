@@ -111,7 +111,15 @@ def recording_routes(workspace: Workspace) -> APIRouter:
             )
         except InputError as error:
             # Too few steps is the usual state while they are being marked, and no failure.
-            return JSONResponse({"problem": on_page(str(error).removeprefix("table: "))})
+            return JSONResponse(
+                {
+                    "problem": on_page(
+                        str(error)
+                        .removeprefix("table: ")
+                        .removeprefix(f"{shown and shown.source}: ")
+                    )
+                }
+            )
 
     @routes.post("/labels")
     def labels(session: Open, edit: LabelEdit) -> None:

@@ -339,18 +339,12 @@ def written_here(files: Iterable[Path]) -> dict[Path, Record]:
         # A model's bones lie one folder down, and records of format 1 list them by name alone.
         for folder in file.parents[: 1 + file.parent.name.startswith("model.")]:
             if folder not in listed:
-                listed[folder] = {name: one for one in records_in(folder) for name in _names(one)}
+                listed[folder] = {name: one for one in records_in(folder) for name in one.results}
             name = file.relative_to(folder).as_posix()
             record = listed[folder].get(name) or listed[folder].get(file.name)
             if record and (name in record.results or record.format == 1):
                 found[file] = record
     return found
-
-
-def _names(record: Record) -> list[str]:
-    """List a record's files, with the overlay and the picture that format 1 may leave out."""
-    unlisted = [record.path.with_suffix(ending).name for ending in (".mp4", ".jpg")]
-    return record.results + unlisted * (record.format == 1)
 
 
 def without_own_results(files: Sequence[Path]) -> list[Path]:

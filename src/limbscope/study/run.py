@@ -161,8 +161,8 @@ def run_study(
         The most processes to use; by default one a core.
     scheduler
         The address of a dask scheduler whose workers see the same files, to work there instead.
-    overwrite
-        Use a folder that holds the results of another study.
+    report, overwrite, progress
+        Write the report; use a folder that holds another study's results; the progress hook.
     mm_per_px, fps
         They override every trial's.
 

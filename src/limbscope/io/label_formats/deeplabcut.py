@@ -103,8 +103,19 @@ def write_deeplabcut(
 ) -> None:
     """Write points as DeepLabCut's `CollectedData` CSV, a row for each labelled frame.
 
-    `video` is the recording's stem. `n_frames` sets how many digits the pictures' names have,
-    as it does when DeepLabCut extracts them.
+    Parameters
+    ----------
+    path, labels, scorer
+        The file to write, the points, and the name of whoever placed them.
+    video, n_frames
+        The recording's stem; and its length, which sets the digits of the pictures' names.
+
+    Examples
+    --------
+    >>> labels = [limbscope.Label(0, "a", 3, 4)]
+    >>> limbscope.write_deeplabcut("dlc.csv", labels, video="walk", n_frames=100)
+    >>> Path("dlc.csv").read_text().split()[-1]
+    'labeled-data,walk,img00.png,3,4'
     """
     points = list(dict.fromkeys(label.point for label in labels))
     seen = {(label.frame, label.point): label for label in labels if label.visible}

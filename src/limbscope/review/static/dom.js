@@ -100,12 +100,6 @@ export const section = (title, ...children) =>
 export const hint = (...children) => h("p.hint", null, children);
 export const notice = (tone, text, ...more) =>
   h(`div.notice.${tone}`, null, h("span", null, text), more);
-/** Say a job's advice about an option in the page's terms. */
-export const onPage = (text) =>
-  text
-    .replace(/with --(mm-per-px|fps|region)/g, "under Scan")
-    .replace("see --muscle", "see Options")
-    .replace("Pass --side left or right", "Choose the side above");
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 export const fixed = (value, digits) =>

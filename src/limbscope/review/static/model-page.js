@@ -12,7 +12,6 @@ import {
   icon,
   iconButton,
   notice,
-  onPage,
   readings,
   section,
   select,
@@ -342,7 +341,7 @@ export class ModelPage {
           "Refine to surface",
           box(asked.refine, (refine) => this.#fitTo({ refine })),
         ),
-        this.problem && notice("bad", onPage(this.problem)),
+        this.problem && notice("bad", this.problem),
       ),
       fit && [
         section(

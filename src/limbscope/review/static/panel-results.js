@@ -12,7 +12,6 @@ import {
   icon,
   iconButton,
   notice,
-  onPage,
   readings,
   section,
   select,
@@ -50,20 +49,20 @@ function standing(page, job, verb, ready) {
   const { stamp, current, error, saveError, unlike, savedScale } = recording.state.jobs[job];
   const busy = Boolean(recording.state.work?.title);
   const keepScale = () => recording.edit("settings", { mm_per_px: savedScale });
-  const foreign = `The saved result was made with ${unlike.join(", ")}, which this page does not use. Corrections are saved, but will not replace that result.`;
-  const otherScale =
-    "The saved result has a scale that this recording does not state. Adopt it, to correct the result here.";
+  const foreign = `The saved result was made with ${unlike.join(", ")}. Corrections are saved, but do not replace it by themselves.`;
+  const replace = () => recording.ask(`replace/${job}`);
   return [
-    error && notice("bad", onPage(error)),
+    error && notice("bad", error),
     saveError && notice("bad", `Your edits are saved, but the result's table is not: ${saveError}`),
     unlike.length > 0 &&
       notice(
         "warn",
-        unlike.join() === "--mm-per-px" ? otherScale : foreign,
-        unlike.includes("--mm-per-px") &&
+        foreign,
+        savedScale &&
           button(`Use its ${[...new Set(savedScale)].join(" × ")} mm/px`, keepScale, {
             style: "small",
           }),
+        ready && button("Replace it", replace, { style: "small", disabled: busy }),
       ),
     stamp &&
       !current &&
@@ -103,7 +102,7 @@ function thisFrame(page) {
         "div.verdict.doubt",
         null,
         icon("doubtful", COLOURS.doubtful),
-        h("span", null, h("b", null, `${code}: `), onPage(meanings[code])),
+        h("span", null, h("b", null, `${code}: `), meanings[code]),
       );
     const sound = `No flag  ·  confidence ${fixed(series.columns.confidence[frame], 2)}`;
     fill(
@@ -125,7 +124,7 @@ function notes(page, job) {
     said.length > 0 &&
     section(
       "Notes",
-      said.map((text) => hint(onPage(text))),
+      said.map((text) => hint(text)),
     )
   );
 }
