@@ -119,7 +119,7 @@ def test_stance_and_swing():
 def test_a_table_with_no_times_is_cut_by_frames():
     untimed, by_time = track().assign(time_s=np.nan), STARTS.assign(time_s=EDGES / RATE_HZ)
     assert starts_s(analyse_cycles(untimed, by_time)) == EDGES[:-1].tolist()
-    with pytest.raises(InputError, match="Give --fps"):
+    with pytest.raises(InputError, match="Give `fps`"):
         analyse_cycles(untimed, by_time.drop(columns="frame"))
     timed = analyse_cycles(untimed, by_time.drop(columns="frame"), fps=RATE_HZ)
     assert starts_s(timed) == pytest.approx(EDGES[:-1] / RATE_HZ)
@@ -149,11 +149,11 @@ def test_a_force_is_aligned_by_a_trigger(gate_s, tmp_path):
 @pytest.mark.parametrize(
     ("table", "events", "words"),
     [
-        (track(), STARTS[:4], "too few steps: 1 of 3 can be used.*--keep-ends"),
+        (track(), STARTS[:4], "too few steps: 1 of 3 can be used.*`keep_ends`"),
         (track(), STARTS.rename(columns={"frame": "time_s"}), "6 outside.*unit and offset"),
         (track(), STARTS[::-1], "out of order"),
         (track(), STARTS.assign(event="strat"), "line 2: 'strat'.*Did you mean 'start'"),
-        (track(), STARTS.assign(side=["L", "R"] * 3 + ["L"]), "--side"),
+        (track(), STARTS.assign(side=["L", "R"] * 3 + ["L"]), "`side`"),
         (track().assign(flag="lost"), STARTS, "4 with long gaps"),
         (track().assign(x_mm=1.0, y_mm=1.0), None, "no steps were found.*flat"),
         (pd.concat([track(), track()]), STARTS, "two rows for time_s 0"),
@@ -173,8 +173,9 @@ def test_events_are_found_beside_the_recording_that_the_record_names(tmp_path):
         )
     table = tmp_path / "p2_walk.landmark.csv"
     track().to_csv(table, index=False)
-    inputs = [{"path": str(tmp_path / "p2" / "walk.mp4")}]
-    record = {"kind": "landmark", "inputs": inputs, "results": [table.name]}
+    inputs = [{"path": str(tmp_path / "p2" / "walk.mp4"), "sha256": ""}]
+    record = {"kind": "landmark", "inputs": inputs, "results": [table.name], "settings": {}}
+    record |= {"format": 1, "limbscope": "0.1.0"}
     table.with_suffix(".json").write_text(json.dumps(record))
     result = analyse_cycles(table)
     assert starts_s(result)[0] == pytest.approx(1 / RATE_HZ)

@@ -65,7 +65,7 @@ def results(muscle, frames):
         "still": limbscope.measure_muscle(frames[0], mm_per_px=0.125),
         "landmark": limbscope.track_landmarks(frames[:6], labels, region=(0, 0, 300, 250)),
         "training": limbscope.train_tracker([frames[:6]], labels, steps=2),
-        "tracker": limbscope.validate_tracker([frames[:6]] * 2, [labels] * 2, steps=2),
+        "tracker": limbscope.validate_tracker([frames[:6]] * 2, [labels] * 2, steps=40),
         "cycles": limbscope.analyse_cycles(muscle, steps, reference=muscle),
         "compare": limbscope.compare(muscle, muscle.table.assign(thickness_mm=20)),
         "model": (model := limbscope.build_shape_model(bones)),

@@ -110,7 +110,8 @@ def test_a_scale_saved_for_one_recording_is_not_its_namesakes(names, front, serv
     client = serve(first)
     client.edit("settings", {"mm_per_px": 0.15})
     client.end()
-    assert front("muscle", second)[0].fascicle_length_mm[0] == pytest.approx(50, abs=2)
+    own = limbscope.measure_muscle(still, mm_per_px=0.125).table.fascicle_length_mm[0]
+    assert front("muscle", second)[0].fascicle_length_mm[0] == own
 
     (folder / f"{first.name}.limbscope.toml").rename(folder / f"{first.stem}.limbscope.toml")
     table, said = front("muscle", second)

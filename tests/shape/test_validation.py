@@ -88,7 +88,7 @@ def test_a_run_with_no_landmarks_says_what_stands_in(files, tmp_path):
         ({"people": dict.fromkeys(MESHES, "one") | {"p0_left": "ONE"}}, "three people, and has 1"),
         ({"people": {"p0_left": "one"}}, "p0_right has no people"),
         ({"sparse": ["P1", "P2", "CA"]}, "Choose from: P1"),
-        ({"variance": 80}, "share above 0"),
+        ({"variance": 80}, "`variance` cannot be 80"),
     ],
 )
 def test_bad_settings_are_named(options, text):

@@ -100,7 +100,7 @@ def test_the_narrower_setting_wins(study):
         ("[tasks.wlak]\nfps = 3", "matches no trial. Did you mean 'walk'?"),
         ("format = 2", "its format is 2, and this release reads 1"),
         ("scale = -1", "mm_per_px cannot be -1"),
-        ("[cycles]\ndetect = true\npoints = 1", "line 2: "),
+        ("[cycles]\ndetect = true\npoints = 1", "cycles.points cannot be 1"),
         ('[build]\nname = "../up"', "build.name cannot be '../up'"),
     ],
 )
@@ -179,8 +179,7 @@ def test_a_draft_lists_the_folder_and_is_a_study(tmp_path, scans, excel):
         "P007/walk_left_02.mp4": "s0.mp4",
         "P007/walk_left_02.labels.csv": "s0.labels.csv",
         "p12_heel raise_R_trial3.png": "m40.png",
-        "old/report.html": "s0.labels.csv",
-        "old/x.png": "m40.png",
+        "old/x.muscle.mp4": "s0.mp4",
     }
     for name, source in copies.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -27,54 +27,18 @@ class Command:
 
 
 COMMANDS = {
-    "muscle": Command(
-        "muscle.Muscle",
-        "RECORDING...",
-        "Measure fascicle length, pennation and thickness in stills or videos.",
-        job="muscle",
-    ),
-    "landmark track": Command(
-        "landmark.Landmark",
-        "RECORDING...",
-        "Track points both ways from one label or many, or with a trained model.",
-        job="landmark",
-    ),
-    "landmark train": Command(
-        "training.Training",
-        "RECORDING...",
-        "Train a network that finds the labelled points with no click.",
-    ),
+    "muscle": Command("muscle.Muscle", "RECORDING...", "Measure muscle architecture.", "muscle"),
+    "landmark track": Command("landmark.Landmark", "RECORDING...", "Track points.", "landmark"),
+    "landmark train": Command("training.Training", "RECORDING...", "Train a network on labels."),
     "landmark validate": Command(
-        "tracker_validation.Validation",
-        "RECORDING...",
-        "Leave out one person at a time, train on the rest, and score.",
+        "tracker_validation.Validation", "RECORDING...", "Score networks on people left out."
     ),
-    "cycles": Command(
-        "cycles.Cycles",
-        "TABLE...",
-        "Cut measurements into steps: the mean step, its repeatability, its match to a reference.",
-    ),
-    "compare": Command(
-        "compare.Compare",
-        "TABLE... REFERENCE",
-        "Compare results with a reference: RMSE, bias and limits of agreement, CoV and ICC.",
-    ),
-    "shape build": Command(
-        "shape_build.ShapeBuild",
-        "BONE...",
-        "Build a model from bones in any pose, left and right mixed.",
-        job="build",
-    ),
-    "shape fit": Command(
-        "shape_fit.ShapeFit",
-        "MODEL TARGET...",
-        "Fit a model to bones, parts of bones, landmarks or skin markers.",
-        job="fit",
-    ),
+    "cycles": Command("cycles.Cycles", "TABLE...", "Cut measurements into steps, and average."),
+    "compare": Command("compare.Compare", "TABLE... REFERENCE", "Compare with a reference."),
+    "shape build": Command("shape_build.ShapeBuild", "BONE...", "Build a shape model.", "build"),
+    "shape fit": Command("shape_fit.ShapeFit", "MODEL TARGET...", "Fit bones or markers.", "fit"),
     "shape validate": Command(
-        "shape_validation.ShapeValidate",
-        "BONE...",
-        "Leave out each person, and measure how well a model of the rest rebuilds their bones.",
+        "shape_validation.ShapeValidate", "BONE...", "Score shape models on people left out."
     ),
 }
 JOBS = {command.job: command for command in COMMANDS.values() if command.job}

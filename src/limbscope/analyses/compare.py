@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import BeforeValidator
@@ -13,12 +13,11 @@ from limbscope.analyses.base import Analysis, Context, Facts, as_paths, counted_
 from limbscope.analyses.result import Result
 from limbscope.core.errors import InputError, naming
 from limbscope.core.options import ANY_CASE, FileOrValue, Options, Switch, option
-from limbscope.core.progress import Progress
-from limbscope.io.tables import require_told_apart, write_table
+from limbscope.io.tables import require_told_apart
 from limbscope.io.traces import RESULT_KINDS, SourcedTraces, TableLike, load_traces
-from limbscope.report.section import Picture, Section, Table
+from limbscope.report.section import Chart, Picture, Section, Table
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Provenance, StagedFiles, without_own_results
+from limbscope.run.store import Kind, Provenance, without_own_results
 from limbscope.stats.comparison import (
     Join,
     joined_rows,
@@ -29,9 +28,6 @@ from limbscope.stats.comparison import (
     statistics,
 )
 from limbscope.stats.traces import distance_summary, distances
-
-if TYPE_CHECKING:
-    from limbscope.report.charts import Chart
 
 _ENDINGS = (".csv", "-files.csv", "-pairs.csv", "-error.csv", "-bland-altman.svg", "-error.svg")
 #: The terminal and the figures show this many signals; the CSV files have them all.
@@ -111,23 +107,20 @@ class Comparison(Result):
         return Outcome(source=source, summary=summary, notes=self.notes, doubts=doubts)
 
     @cached_property
-    def _charts(self) -> list["Chart"]:
+    def charts(self) -> list[Chart]:
+        """The "bland-altman" plots, and the points' "error"."""
         from limbscope.report.agreement import bland_altman_chart
         from limbscope.report.charts import error_chart
 
         errors = [error_chart(self.errors, ["point"])] if len(self.errors) else []
         return [bland_altman_chart(self._shown, self.pairs[self.pairs["left_out"] == ""]), *errors]
 
-    def charts(self) -> list["Chart"]:
-        """Draw the "bland-altman" plots, and the points' "error"."""
-        return self._charts
-
     def section(self, title: str) -> Section:
         """Show the statistics, in all and by recording, and the figures."""
         from limbscope.report.agreement import statistics_table
 
         blocks: list[Picture | Table] = [statistics_table(self.table, "In each signal's unit")]
-        blocks += [chart.picture for chart in self._charts]
+        blocks += [chart.picture for chart in self.charts]
         if len(self.errors):
             blocks.append(Table.of_frame(distance_summary(self.errors), "Euclidean error"))
         if self.by_file["file"].nunique() > 1:
@@ -137,19 +130,14 @@ class Comparison(Result):
             title = f"{'Results' if title == reference.stem else title} against {reference.name}"
         return Section(title=title, summary=self.headline, notes=self.notes, blocks=tuple(blocks))
 
-    def write(self, files: StagedFiles, progress: Progress) -> None:
-        """Write its tables, and the report's figures."""
-        super().write(files, progress)
-        write_table(files("compare-files.csv"), self.by_file)
-        write_table(files("compare-pairs.csv"), self.pairs)
-        if len(self.errors):
-            write_table(files("compare-error.csv"), distance_summary(self.errors))
-        for chart in self._charts if files.place.output.report else ():
-            chart.save(files(f"compare-{chart.name}.svg"))
+    def further_tables(self) -> dict[str, Any]:
+        """Give each recording's agreement, the pairs and the points' errors."""
+        errors = {"compare-error.csv": distance_summary(self.errors)} if len(self.errors) else {}
+        return {"compare-files.csv": self.by_file, "compare-pairs.csv": self.pairs} | errors
 
 
 class Compare(Analysis[CompareOptions, Comparison]):
-    """The comparison of some tables, or folders of results, with one reference."""
+    """Compare results, or a folder of them, with a reference: RMSE, bias, CoV and ICC."""
 
     kind = Kind("compare", "Agreement", tuple(f"compare{ending}" for ending in _ENDINGS))
     takes, together = CompareOptions, True

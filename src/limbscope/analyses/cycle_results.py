@@ -13,21 +13,18 @@ import pandas as pd
 from limbscope.analyses.base import spanning
 from limbscope.analyses.result import Result
 from limbscope.core.arrays import Floats
-from limbscope.core.progress import Progress
 from limbscope.core.signal import Signal
 from limbscope.io.results import result_columns
-from limbscope.io.tables import write_table
 from limbscope.report.cycle_tables import SIMILARITY, SPREAD, summary_tables
-from limbscope.report.section import Picture, Section, Table
+from limbscope.report.section import Chart, Picture, Section, Table
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Output, Place, Provenance, StagedFiles
+from limbscope.run.store import Kind, Output, Place, Provenance
 from limbscope.stats.cycles import CycleOptions
 from limbscope.stats.steps import Step
 from limbscope.stats.traces import distance_summary
 
 if TYPE_CHECKING:
     from limbscope.analyses.cycles import StepOptions
-    from limbscope.report.charts import Chart
 
 _TABLES = ("cycles", "summary", "steps", "repeatability", "similarity", "error")
 _CHARTS = ("cuts", "curves", "rate", "path", "icc", "error")
@@ -117,12 +114,14 @@ class CycleAnalysis(Result):
             super().outcome(source), doubts=doubts, facts=facts, passing=(self._main, self.errors)
         )
 
-    def recorded_settings(self) -> dict[str, Any]:
+    @property
+    def settings(self) -> dict[str, Any]:
         """Give every choice."""
         return dict(self.options)
 
     @cached_property
-    def _charts(self) -> list[Chart]:
+    def charts(self) -> list[Chart]:
+        """The mean "curves", the "cuts", and "rate", "path", "icc" and "error"."""
         from limbscope.report import cycles as drawn
         from limbscope.report.charts import error_chart
 
@@ -132,10 +131,10 @@ class CycleAnalysis(Result):
         points = {name.rpartition(".")[0] for name in shown}
         phase, middle_pct = self.options.phase, self.middle_pct
         charts = [
+            drawn.curves_chart(shown, self.curves, middle_pct, phase),
             drawn.cuts_chart(
                 [self.signals[name] for name in shown][:2], self.cuts, self.steps, self.clock
             ),
-            drawn.curves_chart(shown, self.curves, middle_pct, phase),
             drawn.rate_chart(shown, middle_pct, phase),
             drawn.path_chart(
                 {n: means[n] for n in means if n.rpartition(".")[0] in points}, middle_pct
@@ -146,14 +145,10 @@ class CycleAnalysis(Result):
             charts.append(error_chart(self.errors, ["point"]))
         return [chart for chart in charts if chart]
 
-    def charts(self) -> list[Chart]:
-        """Draw the mean "curves", the "cuts", "rate", "path", "icc" and "error"."""
-        return sorted(self._charts, key=lambda chart: chart.name != "curves")
-
     def section(self, title: str) -> Section:
         """Show the statistics, the figures and each step's own values."""
         main, durations = self._main, [one.end - one.start for one in self.cuts if not one.flag]
-        blocks: list[Picture | Table] = [*summary_tables(main), *(c.picture for c in self._charts)]
+        blocks: list[Picture | Table] = [*summary_tables(main), *(c.picture for c in self.charts)]
         if len(self.errors):
             errors = distance_summary(self.errors)
             blocks.append(Table.of_frame(errors, "Euclidean error in the steps used"))
@@ -175,20 +170,15 @@ class CycleAnalysis(Result):
             blocks=tuple(blocks),
         )
 
-    def write(self, files: StagedFiles, progress: Progress) -> None:
-        """Write its tables, with Donse's Tables 2 to 5 and 8 to 10, and the report's figures."""
+    def further_tables(self) -> dict[str, Any]:
+        """Give the summary and the steps, and Donse's Tables 2 to 5 and 8 to 10."""
         summary = self.summary
         spread = [name for name in summary.columns if name.removeprefix("reference_") in SPREAD]
-        tables = {"cycles": self.table, "summary": summary, "steps": self.steps}
-        tables["repeatability"] = summary[["signal", *spread]]
+        tables = {"summary.csv": summary, "steps.csv": self.steps}
+        tables["repeatability.csv"] = summary[["signal", *spread]]
         if "rmse" in summary:
-            tables["similarity"] = summary[["signal", *SIMILARITY]]
-        if len(self.errors):
-            tables["error"] = distance_summary(self.errors)
-        for name, table in tables.items():
-            write_table(files(f"{name}.csv"), table)
-        for chart in self._charts if files.place.output.report else ():
-            chart.save(files(f"{chart.name}.svg"))
+            tables["similarity.csv"] = summary[["signal", *SIMILARITY]]
+        return tables | ({"error.csv": distance_summary(self.errors)} if len(self.errors) else {})
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -204,11 +194,12 @@ class _SideBySide(Result):
     def headline(self) -> str:
         return f"{self.table['table'].nunique()} tables side by side."
 
-    def outcome(self, source: Path) -> Outcome:
-        return Outcome(source=source, summary=self.headline, doubts=self.notes)
+    @property
+    def doubts(self) -> Sequence[str]:
+        return self.notes
 
     @cached_property
-    def _charts(self) -> list[Chart]:
+    def charts(self) -> list[Chart]:
         from limbscope.report.charts import error_chart
         from limbscope.report.cycles import icc_chart
 
@@ -216,13 +207,8 @@ class _SideBySide(Result):
         return [icc_chart(self.table.head(MOST_ROWS)), *errors]
 
     def section(self, title: str) -> Section:
-        blocks: Any = (*summary_tables(self.table), *(chart.picture for chart in self._charts))
+        blocks: Any = (*summary_tables(self.table), *(chart.picture for chart in self.charts))
         return Section(title="All tables", summary=self.headline, notes=self.notes, blocks=blocks)
-
-    def write(self, files: StagedFiles, progress: Progress) -> None:
-        super().write(files, progress)
-        for chart in self._charts:
-            chart.save(files(f"all-{chart.name}.svg"))
 
 
 def side_by_side(outcomes: Sequence[Outcome], output: Output) -> list[Outcome]:

@@ -54,7 +54,7 @@ class StepOptions(CycleOptions, EventSource):
 
 
 class Cycles(Analysis[StepOptions, CycleAnalysis]):
-    """The cycle analysis of one table."""
+    """Cut a table into steps: the mean step, its repeatability, its match to a reference."""
 
     kind, takes = CYCLES, StepOptions
 

@@ -15,10 +15,10 @@ from limbscope.core.mesh import Mesh, Side
 from limbscope.core.progress import Progress
 from limbscope.io.atomic import replacing
 from limbscope.io.bones import read_places
-from limbscope.io.meshes import write_mesh
+from limbscope.io.meshes import MESH_SUFFIXES, write_mesh
 from limbscope.io.points import landmark_columns
 from limbscope.io.tables import write_table
-from limbscope.report.section import Picture, Section
+from limbscope.report.section import Chart, Picture, Section
 from limbscope.run.batch import Outcome
 from limbscope.run.store import ELSEWHERE, Place, Provenance, StagedFiles
 from limbscope.shape.bone_checks import flag_of
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from limbscope.analyses.shape_fit import BoneFitOptions
-    from limbscope.report.charts import Chart
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -50,6 +49,7 @@ class FittedBone(Result):
     provenance: Provenance | None
     ras: bool = False
     placement: BodyPlacement | None = None
+    formats = MESH_SUFFIXES
 
     @cached_property
     def mesh(self) -> Mesh:
@@ -186,15 +186,15 @@ class FittedBone(Result):
             source=source, summary=self.headline, notes=notes, doubts=doubts, facts=facts
         )
 
-    def recorded_settings(self) -> dict[str, Any]:
+    @property
+    def settings(self) -> dict[str, Any]:
         """Give its options, and what tells it from another bone of the same file."""
         own = {"model": self.options.model, "side": self.side, "landmarks": list(self.landmarks)}
         return own | {"options": self.options}
 
+    @cached_property
     def charts(self) -> list[Chart]:
         """Draw the "bone", coloured by its error or its uncertainty."""
-        from limbscope.report.charts import Chart
-
         return [
             Chart.of_picture("bone", b) for b in self.section("").blocks if isinstance(b, Picture)
         ]

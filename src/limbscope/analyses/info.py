@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,12 +16,14 @@ from limbscope.core.options import Scan
 from limbscope.core.picture import SpacingLike
 from limbscope.core.points import MarkerTrial
 from limbscope.core.recording import frame_at
+from limbscope.io.meshes import MESH_SUFFIXES, read_mesh
+from limbscope.io.points import read_points_or_trial
+from limbscope.io.recording_inputs import gather
+from limbscope.io.recordings import RecordingLike
 from limbscope.io.suffixes import POINT_SUFFIXES
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from limbscope.io.recordings import RecordingLike
 
 #: Frame intervals that differ by less than this share are only rounded, as MKV's are to 1 ms.
 EVEN_INTERVALS = 0.1
@@ -41,7 +43,7 @@ class Description(Result):
 
     file: str
     kind: Literal["recording", "markers", "landmarks", "mesh"]
-    facts: Mapping[str, Any]
+    facts: Mapping[str, Any] = field()
     summary: tuple[str, ...]
     notes: tuple[str, ...] = ()
     provenance: None = None
@@ -78,8 +80,6 @@ def describe(
     >>> limbscope.describe(np.zeros((48, 64), np.uint8), mm_per_px=0.1).facts["mm_per_px"]
     [0.1, 0.1]
     """
-    from limbscope.io.meshes import MESH_SUFFIXES
-
     if isinstance(source, str | os.PathLike) and not (path := Path(source)).is_dir():
         with naming(path):
             if path.suffix.lower() in POINT_SUFFIXES:
@@ -92,8 +92,6 @@ def describe(
 def _describe_recording(
     source: RecordingLike, mm_per_px: SpacingLike | None, fps: float | None
 ) -> Description:
-    from limbscope.io.recording_inputs import gather
-
     # Labels play no part here, and panels are listed as the file states them.
     inputs = gather(source, Scan(mm_per_px=mm_per_px, fps=fps), ())
     info = inputs.recording.info
@@ -138,8 +136,6 @@ def _describe_recording(
 
 
 def _describe_points(path: Path) -> Description:
-    from limbscope.io.points import read_points_or_trial
-
     found = read_points_or_trial(path)
     seen = found.first_seen_mm() if isinstance(found, MarkerTrial) else found.by_name()
     facts: dict[str, Any] = {
@@ -156,8 +152,6 @@ def _describe_points(path: Path) -> Description:
 
 
 def _describe_mesh(path: Path) -> Description:
-    from limbscope.io.meshes import read_mesh
-
     mesh = read_mesh(path)
     size_mm = np.ptp(mesh.vertices, axis=0)
     facts = {"faces": len(mesh.faces), "vertices": len(mesh.vertices), "size_mm": size_mm.tolist()}

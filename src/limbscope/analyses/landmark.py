@@ -1,14 +1,12 @@
 """Landmarks: points on bone or tissue, followed through a recording."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from limbscope.analyses.base import Context, Facts, counted_as, spanning, taking
 from limbscope.analyses.recording import RecordingAnalysis, RecordingOptions, RecordingResult
@@ -29,13 +27,10 @@ from limbscope.landmark.solve import Solver
 from limbscope.landmark.table import LandmarkTable
 from limbscope.landmark.track import FLAGS, Target, Track, labels_by_point
 from limbscope.muscle.corrections import POINTS
-from limbscope.report.section import Section
+from limbscope.report.scan import Painter
+from limbscope.report.section import Chart, Section
 from limbscope.run.batch import Outcome
 from limbscope.run.store import Kind, Output, StagedFiles
-
-if TYPE_CHECKING:
-    from limbscope.report.charts import Chart
-    from limbscope.report.scan import Painter
 
 TRACKERS = {
     "bone": "following the bone's crest and shadow from labelled frames",
@@ -113,6 +108,7 @@ class LandmarkResult(RecordingResult):
 
         return painter(self.tracked)
 
+    @cached_property
     def charts(self) -> list[Chart]:
         """Draw the "traces"."""
         from limbscope.report.landmark import traces
@@ -122,18 +118,14 @@ class LandmarkResult(RecordingResult):
     def section(self, title: str) -> Section:
         """Show sample frames, the traces and the flagged stretches."""
         from limbscope.report import landmark as shown
-        from limbscope.report.overlay import sample_pictures
 
-        tracked, recording = self.tracked, self.analysis.inputs.recording
-        scans = sample_pictures(
-            recording, tracked.field, self.painter(), shown.telling_frames(tracked)
-        )
+        scans = self.scans(shown.telling_frames(tracked := self.tracked))
         return Section(
             title=title,
             summary=self.headline,
             facts=shown.facts(tracked),
             notes=self.notes,
-            blocks=(*scans, self.charts()[0].picture, *shown.tables(tracked)),
+            blocks=(*scans, self.charts[0].picture, *shown.tables(tracked)),
         )
 
     def write(self, files: StagedFiles, progress: Progress) -> None:
@@ -152,7 +144,7 @@ class LandmarkResult(RecordingResult):
 
 
 class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
-    """The landmark analysis."""
+    """Track points both ways from one label or many, or with a trained model."""
 
     kind = Kind("landmark", "Landmark tracks", ("landmark.csv", "landmark.mp4", "deeplabcut.csv"))
     takes, choices, flags = TrackOptions, ("target",), FLAGS

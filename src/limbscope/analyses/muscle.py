@@ -1,14 +1,12 @@
 """Muscle architecture: fascicle length, pennation and thickness in every frame."""
 
-from __future__ import annotations
-
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf
@@ -27,13 +25,10 @@ from limbscope.muscle.measure import FOLLOWERS, Columns, Measurement, Measurer, 
 from limbscope.muscle.paper.settings import DistortionSettings
 from limbscope.muscle.series_elastic import series_elastic_length
 from limbscope.muscle.track import FLAGS
-from limbscope.report.section import Picture, Section, Table
-from limbscope.run.batch import Batch, Outcome
+from limbscope.report.scan import Painter, scan_facts
+from limbscope.report.section import Chart, Picture, Section, Table
+from limbscope.run.batch import Batch
 from limbscope.run.store import Kind, Output
-
-if TYPE_CHECKING:
-    from limbscope.report.charts import Chart
-    from limbscope.report.scan import Painter
 
 POINTS_ADVICE = f"The muscle's points are {', '.join(POINTS)}."
 METHODS = {
@@ -105,11 +100,14 @@ class MuscleResult(RecordingResult):
             own["muscle_tendon"] = dict(options.muscle_tendon)
         return own | super().settings
 
-    def outcome(self, source: Path) -> Outcome:
-        """Add its method."""
-        outcome, options = super().outcome(source), self.analysis.options
-        own = {"method": options.method, "series_elastic": bool(options.muscle_tendon)}
-        return replace(outcome, facts={**outcome.facts, **own})
+    @property
+    def facts(self) -> dict[str, Any]:
+        """Those of any recording, and its method."""
+        options = self.analysis.options
+        return super().facts | {
+            "method": options.method,
+            "series_elastic": bool(options.muscle_tendon),
+        }
 
     def painter(self) -> Painter:
         """Make the function that draws its lines on a frame."""
@@ -117,40 +115,34 @@ class MuscleResult(RecordingResult):
 
         return painter(self.measurement)
 
-    def _scans(self) -> list[Picture]:
-        from limbscope.report.muscle import telling_frames
-        from limbscope.report.overlay import sample_pictures
-
-        recording, frames = self.analysis.inputs.recording, telling_frames(self.table)
-        return sample_pictures(recording, self.field, self.painter(), frames) if self.field else []
-
+    @cached_property
     def charts(self) -> list[Chart]:
         """Draw a video's "traces", or a still's "scan" with its lines."""
-        from limbscope.report.charts import Chart
-        from limbscope.report.muscle import traces
+        from limbscope.report.muscle import telling_frames, traces
 
         if self.table["frame"].nunique() == 1:
-            return [Chart.of_picture("scan", scan) for scan in self._scans()]
+            return [
+                Chart.of_picture("scan", scan) for scan in self.scans(telling_frames(self.table))
+            ]
         return [traces(self.table, sorted({label.frame for label in self.analysis.labels}))]
 
     def section(self, title: str) -> Section:
         """Show the most telling frames, and the traces or the numbers."""
-        from limbscope.report.muscle import flag_notes, still_table
-        from limbscope.report.scan import scan_facts
+        from limbscope.report.muscle import flag_notes, still_table, telling_frames
 
         still, flagged = self.table["frame"].nunique() == 1, flag_notes(self.table)
-        last: Picture | Table = still_table(self.table) if still else self.charts()[0].picture
+        last: Picture | Table = still_table(self.table) if still else self.charts[0].picture
         return Section(
             title=title,
             summary=self.headline,
             facts=(*scan_facts(self.info, self.field), ("Method", self.analysis.options.method)),
             notes=(*flagged, *self.notes),
-            blocks=(*self._scans(), last),
+            blocks=(*self.scans(telling_frames(self.table)), last),
         )
 
 
 class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
-    """The muscle analysis."""
+    """Measure fascicle length, pennation and thickness in stills or videos."""
 
     kind = Kind("muscle", "Muscle architecture", ("muscle.csv", "muscle.mp4"))
     takes, choices, flags = MuscleOptions, ("method", "muscles"), FLAGS

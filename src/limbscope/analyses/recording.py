@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -26,13 +25,13 @@ from limbscope.io.recording_inputs import gather
 from limbscope.io.records import file_state
 from limbscope.io.settings import checked
 from limbscope.io.tables import require_told_apart, write_table
-from limbscope.run.batch import Outcome
+from limbscope.report.overlay import sample_pictures, write_overlay
+from limbscope.report.scan import Painter
+from limbscope.report.section import Picture
 from limbscope.run.store import Output, Provenance, StagedFiles
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from limbscope.report.scan import Painter
 
 
 class RecordingOptions(Scan):
@@ -162,35 +161,42 @@ class RecordingResult(Result, ABC):
             "field": self.field and asdict(self.field.box),
         }
 
-    def recorded_settings(self) -> dict[str, Any]:
-        """Give its `settings`."""
-        return self.settings
-
     @abstractmethod
     def painter(self) -> Painter:
         """Make the function that draws it on a frame."""
 
-    def outcome(self, source: Path) -> Outcome:
-        """Count its flags, and give its scale and field."""
-        flags, frames, spacing = self.columns["flag"], self.columns["frame"], self.info.spacing
-        flagged_pct = round(100 * np.count_nonzero(flags != "") / len(flags), 1)
-        codes = Counter(code for flag in flags if flag for code in flag.split("+"))
-        doubts = [f"{flagged_pct:g}% of its rows are flagged: {', '.join(codes)}."] * bool(codes)
-        facts = {
+    def scans(self, frames: Sequence[tuple[int, str]]) -> list[Picture]:
+        """Draw it on each (frame, caption)."""
+        recording = self.analysis.inputs.recording
+        return sample_pictures(recording, self.field, self.painter(), frames) if self.field else []
+
+    @property
+    def doubts(self) -> list[str]:
+        """The recording's warnings, and the flags."""
+        codes = dict.fromkeys(
+            code for cell in self.columns["flag"] if cell for code in cell.split("+")
+        )
+        flagged = f"{self.facts['flagged_pct']:g}% of its rows are flagged: {', '.join(codes)}."
+        return [*self.info.warnings, *[flagged] * bool(codes)]
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """Its frames and flags, counted, and its scale and field."""
+        flagged, frames, spacing = (
+            self.columns["flag"] != "",
+            self.columns["frame"],
+            self.info.spacing,
+        )
+        width_mm = spacing and self.field and round(self.field.box.width * spacing.x_mm, 1)
+        return {
             "frames": len(np.unique(frames)),
-            "flagged_frames": len(np.unique(frames[flags != ""])),
-            "flagged_pct": flagged_pct,
+            "flagged_frames": len(np.unique(frames[flagged])),
+            "flagged_pct": round(100 * np.count_nonzero(flagged) / len(flagged), 1),
             "mm_per_px": spacing and spacing.x_mm,
-            "field_width_mm": spacing
-            and self.field
-            and round(self.field.box.width * spacing.x_mm, 1),
+            "field_width_mm": width_mm,
             "region": (region := self.analysis.inputs.region) and str(region),
             "labelled_frames": len({label.frame for label in self.analysis.labels}),
         }
-        doubts = [*self.info.warnings, *doubts]
-        return Outcome(
-            source=source, summary=self.headline, notes=self.notes, doubts=doubts, facts=facts
-        )
 
     def write_main(self, path: Path) -> None:
         """Write its table."""
@@ -204,8 +210,6 @@ class RecordingResult(Result, ABC):
 
     def write_overlay(self, path: Path, progress: Progress) -> None:
         """Write the scan as a video, with the result drawn on it."""
-        from limbscope.report.overlay import write_overlay
-
         assert self.field is not None
         span = range(self.columns["frame"][0], self.columns["frame"][-1] + 1)
         write_overlay(

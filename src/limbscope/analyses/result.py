@@ -5,27 +5,29 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from limbscope.core.errors import InputError, suggestion
 from limbscope.core.progress import Progress, silent
 from limbscope.io.atomic import replacing
 from limbscope.io.tables import write_table
-from limbscope.report.section import Section
+from limbscope.report.section import Chart, Section
 from limbscope.run.batch import Outcome, report_on
 from limbscope.run.store import RESULTS, Output, Place, Provenance, StagedFiles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from limbscope.report.charts import Chart
-
 
 class Result:
     """The base of every result. Its `table` is the main one, and `notes` is what to know of it."""
 
     provenance: Provenance | None
+    #: The endings that its main file may have, and whether saving that replaces one unasked.
+    formats: ClassVar[tuple[str, ...]] = (".csv",)
+    replaces_file: ClassVar[bool] = True
     if TYPE_CHECKING:
 
         @property
@@ -41,14 +43,27 @@ class Result:
         """One line on the result."""
         return f"{len(self.table)} rows"
 
+    @property
+    def doubts(self) -> Sequence[str]:
+        """Why a person should look at it, a sentence each."""
+        return ()
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        """Its cells of a study's table of trials, and what the methods paragraph says of it."""
+        return {}
+
     def outcome(self, source: Path) -> Outcome:
         """Give what is kept of it for the terminal, a study and the record."""
-        return Outcome(source=source, summary=self.headline, notes=self.notes)
+        said: Any = {"notes": self.notes, "doubts": self.doubts, "facts": self.facts}
+        return Outcome(source=source, summary=self.headline, **said)
 
-    def recorded_settings(self) -> Mapping[str, Any]:
-        """Give what its record says that it was made with."""
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """What its record says that it was made with."""
         return self.provenance.options if self.provenance else {}
 
+    @cached_property
     def charts(self) -> Sequence[Chart]:
         """Draw its figures, the main one first."""
         return ()
@@ -61,13 +76,22 @@ class Result:
         """Write its main file."""
         write_table(path, self.table)
 
+    def further_tables(self) -> Mapping[str, Any]:
+        """Give the tables beside its main file, by their files' endings."""
+        return {}
+
     def write(self, files: StagedFiles, progress: Progress) -> None:
-        """Write all its files, the main one first."""
-        self.write_main(files(files.place.kind.endings[0]))
+        """Write its main file, its further tables and, with a report, its kind's SVG figures."""
+        self.write_main(files((endings := files.place.kind.endings)[0]))
+        for ending, table in self.further_tables().items():
+            write_table(files(ending), table)
+        for ending in (e for e in endings if e.endswith(".svg") and files.place.output.report):
+            for chart in (one for one in self.charts if ending.endswith(f"{one.name}.svg")):
+                chart.save(files(ending))
 
     def plot(self, name: str | None = None) -> Figure:
         """Give one of the report's figures, as a Matplotlib figure: the main one, or by name."""
-        charts = {chart.name: chart.figure for chart in self.charts()}
+        charts = {chart.name: chart.figure for chart in self.charts}
         if not charts:
             raise InputError("there is nothing to plot, as nothing was measured.")
         if name and name not in charts:
@@ -87,6 +111,12 @@ class Result:
         """
         path = Path(path)
         if path.suffix[1:2].isalpha() and not path.is_dir():
+            if path.suffix.lower() not in self.formats:
+                raise InputError(
+                    f"{path}: give a folder, or a name in {' or '.join(self.formats)}."
+                )
+            if path.exists() and not (overwrite or self.replaces_file):
+                raise InputError(f"{path} is there already. Choose another, or set `overwrite`.")
             with replacing(path) as scratch:
                 self.write_main(scratch)
             return path
@@ -103,7 +133,7 @@ class Result:
         source = None if place.kind.protected else next(iter(self.provenance.inputs), None)
         outcome = self.outcome(source or place.main_file)
         section = self.section(place.stem) if place.output.report else None
-        with place.writing(self.provenance, self.recorded_settings(), outcome.recorded) as files:
+        with place.writing(self.provenance, self.settings, outcome.recorded) as files:
             self.write(files, progress)
             if section:
                 from limbscope.report.page import render_page

@@ -14,7 +14,7 @@ from limbscope.analyses.base import Analysis, Context, Facts, as_paths, files_am
 from limbscope.analyses.fitted_bone import FittedBone
 from limbscope.analyses.result import Result
 from limbscope.analyses.shape_fit import BoneFitOptions, BoneOptions, ShapeFit, bones_in
-from limbscope.core.errors import InputError, naming
+from limbscope.core.errors import naming
 from limbscope.core.mesh import Mesh
 from limbscope.core.options import FileOrValue, Switch, Text, option
 from limbscope.core.progress import Progress, silent
@@ -31,9 +31,9 @@ from limbscope.io.meshes import is_marked_ras, write_mesh
 from limbscope.io.points import landmark_columns
 from limbscope.io.shape_models import find_model, read_model, write_model
 from limbscope.io.tables import write_table
-from limbscope.report.section import Section
+from limbscope.report.section import Chart, Section
 from limbscope.run.batch import Outcome
-from limbscope.run.store import RESULTS, Kind, Place, Provenance, StagedFiles
+from limbscope.run.store import Kind, Place, Provenance, StagedFiles
 from limbscope.shape.bone_checks import flag_of
 from limbscope.shape.building import Cohort, build_model
 from limbscope.shape.fitting import Fitter
@@ -42,8 +42,6 @@ from limbscope.shape.targets import side_of
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from limbscope.report.charts import Chart
 
 
 class CohortOptions(BoneOptions):
@@ -77,6 +75,7 @@ class BoneModel(Result):
     cohort: Cohort | None = None
     gathered: BoneFiles | None = None
     provenance: Provenance | None = None
+    formats, replaces_file = (".npz",), False
 
     @cached_property
     def fitter(self) -> Fitter:
@@ -112,12 +111,6 @@ class BoneModel(Result):
         """Give a model that also has these landmarks, which were placed on its mean bone."""
         with naming(points if isinstance(points, str | Path) else "`points`"):
             return replace(self, statistics=self.statistics.with_points(read_places(points)))
-
-    def save(self, path: str | os.PathLike[str] = RESULTS, *, overwrite: bool = False) -> Path:
-        """Write it as `Result.save` does. A model's file is replaced only with `overwrite`."""
-        if Path(path).is_file() and not overwrite:
-            raise InputError(f"{path} is there already. Choose another name, or set `overwrite`.")
-        return super().save(path, overwrite=overwrite)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -213,9 +206,9 @@ class BoneModel(Result):
             facts=facts,
         )
 
+    @cached_property
     def charts(self) -> list[Chart]:
         """Draw the "modes", the "mean" bone and, of a model that was just built, the "scores"."""
-        from limbscope.report.charts import Chart
         from limbscope.report.shape import model_pictures, scores_chart
 
         mean, modes = model_pictures(self.statistics)
@@ -306,7 +299,7 @@ class CohortAnalysis(Analysis[Stated, Made]):
 
 
 class ShapeBuild(CohortAnalysis[BuildOptions, BoneModel]):
-    """The building of one model."""
+    """Build a model from meshes or label maps in mm, in any pose, left and right mixed."""
 
     _endings = "npz", "bones.csv", "mean.ply", "mean.csv", "registered/*", "aligned/*"
     kind = Kind("model", "Shape model", _endings, protected=True)

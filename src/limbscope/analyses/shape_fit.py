@@ -141,7 +141,7 @@ def _fitter(model: Path, points: Path | None, states: object) -> Fitter:
 
 
 class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
-    """The fit to one target. From Python, its `model` is a `Fitter`."""
+    """Fit a model to bones, parts, clouds, landmarks, static trials or an .osim's markers."""
 
     kind = Kind(
         "fit",

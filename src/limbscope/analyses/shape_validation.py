@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -13,17 +14,13 @@ from limbscope.analyses.result import Result
 from limbscope.analyses.shape_build import BoneModel, CohortAnalysis, CohortOptions
 from limbscope.core.progress import Progress, silent
 from limbscope.io.bones import Bones, read_template
-from limbscope.io.tables import write_table
-from limbscope.report.section import Section
+from limbscope.report.section import Chart, Section
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Provenance, StagedFiles
+from limbscope.run.store import Kind, Provenance
 from limbscope.shape import validation
 from limbscope.shape.building import Bone, Cohort, build_model
 from limbscope.shape.validation import Example, Protocol
 from limbscope.shape.validation_tables import validation_tables
-
-if TYPE_CHECKING:
-    from limbscope.report.charts import Chart
 
 _ENDINGS = {"table": "csv"} | {n: f"{n}.csv" for n in ("summary", "tests", "curves", "symmetry")}
 
@@ -80,7 +77,8 @@ class ShapeValidation(Result):
         doubts = [*built.doubts, *["Some fits are flagged."] * any(self.table["flag"])]
         return replace(built, summary=self.headline, notes=self.notes, doubts=doubts, facts={})
 
-    def charts(self) -> list["Chart"]:
+    @cached_property
+    def charts(self) -> list[Chart]:
         """Draw the "curves" against the number of modes."""
         from limbscope.report.shape_validation import curves_chart
 
@@ -98,14 +96,13 @@ class ShapeValidation(Result):
             whole, title="Left-out people", summary=self.headline, notes=notes, blocks=shown
         )
 
-    def write(self, files: StagedFiles, progress: Progress) -> None:
-        """Write its tables."""
-        for name, ending in _ENDINGS.items():
-            write_table(files(ending), getattr(self, name))
+    def further_tables(self) -> dict[str, Any]:
+        """Give all but the main one."""
+        return {ending: getattr(self, name) for name, ending in list(_ENDINGS.items())[1:]}
 
 
 class ShapeValidate(CohortAnalysis[ValidationOptions, ShapeValidation]):
-    """Building and fitting without each person in turn."""
+    """Leave out each person, and measure how well a model of the rest rebuilds their bones."""
 
     kind = Kind("shape", "Shape model validation", tuple(_ENDINGS.values()))
     takes, stem = ValidationOptions, "validation"

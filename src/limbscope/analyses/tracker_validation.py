@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,16 +19,11 @@ from limbscope.core.progress import Progress, counted, silent
 from limbscope.io.file_names import EVENTS
 from limbscope.io.recordings import RecordingLike
 from limbscope.io.sidecars import beside
-from limbscope.io.tables import write_table
 from limbscope.landmark.learned.recipe import Recipe
 from limbscope.landmark.learned.training_examples import TrainingRecording
 from limbscope.landmark.learned.training_run import fit
-from limbscope.report.section import Section, Table
-from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Provenance, StagedFiles
-
-if TYPE_CHECKING:
-    from limbscope.report.charts import Chart
+from limbscope.report.section import Chart, Section, Table
+from limbscope.run.store import Kind, Provenance
 
 CYCLE_MEASURES = ["signal", "cycles", "nrmse_pct", "nmcc", "delay_pct", "gain"]
 
@@ -73,12 +68,13 @@ class TrackerValidation(Result):
             "flagged."
         )
 
-    def outcome(self, source: Path) -> Outcome:
-        """Doubt it where any labelled frame is flagged."""
-        doubts = ["Some labelled frames are flagged."] * bool(self.table["flagged_pct"].any())
-        return replace(super().outcome(source), doubts=doubts)
+    @property
+    def doubts(self) -> list[str]:
+        """That some labelled frame is flagged."""
+        return ["Some labelled frames are flagged."] * bool(self.table["flagged_pct"].any())
 
-    def charts(self) -> list["Chart"]:
+    @cached_property
+    def charts(self) -> list[Chart]:
         """Draw each person's "error"."""
         from limbscope.report.charts import error_chart
 
@@ -95,20 +91,18 @@ class TrackerValidation(Result):
             notes=self.notes,
             blocks=(
                 Table.of_frame(self.table.dropna(axis=1, how="all"), "Errors at the labels"),
-                *(chart.picture for chart in self.charts()),
+                *(chart.picture for chart in self.charts),
                 *[Table.of_frame(self.cycles, caption, decimals=3)] * bool(len(self.cycles)),
             ),
         )
 
-    def write(self, files: StagedFiles, progress: Progress) -> None:
-        """Write its three tables."""
-        super().write(files, progress)
-        write_table(files("errors.csv"), self.errors)
-        write_table(files("cycles.csv"), self.cycles)
+    def further_tables(self) -> dict[str, Any]:
+        """Give the errors and the cycle measures."""
+        return {"errors.csv": self.errors, "cycles.csv": self.cycles}
 
 
 class Validation(Learning[TrackerValidation]):
-    """Training without each person in turn."""
+    """Leave out one person at a time, train on the rest, and score."""
 
     kind = Kind("validation", "Tracker validation", ("validation.csv", "errors.csv", "cycles.csv"))
     stem = "tracker"

@@ -3,8 +3,9 @@
 import importlib.util
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from limbscope.analyses.base import Analysis, Context, taking
 from limbscope.analyses.landmark import Landmark, TrackOptions
@@ -15,7 +16,7 @@ from limbscope.core.progress import Progress, counted, silent
 from limbscope.io.people import people_of
 from limbscope.io.recordings import RecordingLike
 from limbscope.io.spool import spools
-from limbscope.io.tables import is_data_frame, require_told_apart, write_table
+from limbscope.io.tables import is_data_frame, require_told_apart
 from limbscope.io.tracker_model import CheckpointFile, write_model
 from limbscope.landmark.evidence import gather_evidence
 from limbscope.landmark.learned.recipe import Recipe
@@ -25,12 +26,9 @@ from limbscope.landmark.learned.training_examples import (
     view_pixel_mm,
 )
 from limbscope.landmark.learned.training_run import TrainingRun, fit
-from limbscope.report.section import Section, Table
+from limbscope.report.section import Chart, Section, Table
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Place, Provenance, StagedFiles
-
-if TYPE_CHECKING:
-    from limbscope.report.charts import Chart
+from limbscope.run.store import Kind, Place, Provenance
 
 Made = TypeVar("Made", bound=Result)
 
@@ -155,6 +153,7 @@ class TrainedTracker(TrainingRun, Result):
     """The result of `train_tracker`: the `model`, its losses as `table`, and its `recordings`."""
 
     provenance: Provenance | None
+    formats = (".onnx",)
 
     @property
     def headline(self) -> str:
@@ -166,16 +165,18 @@ class TrainedTracker(TrainingRun, Result):
             f"{self.table['step'].max()}."
         )
 
-    def outcome(self, source: Path) -> Outcome:
-        """Doubt a network that was not validated, or was unsure there."""
-        doubts = self.notes[-1:] * self.doubtful
-        return Outcome(source=source, summary=self.headline, notes=self.notes, doubts=doubts)
+    @property
+    def doubts(self) -> Sequence[str]:
+        """That the network was not validated, or was unsure there."""
+        return self.notes[-1:] * self.doubtful
 
-    def recorded_settings(self) -> dict[str, Any]:
+    @property
+    def settings(self) -> dict[str, Any]:
         """Give the recipe, and the step whose weights were kept."""
         return dict(self.recipe) | {"best_step": self.best_step, "device": self.device}
 
-    def charts(self) -> list["Chart"]:
+    @cached_property
+    def charts(self) -> list[Chart]:
         """Draw the "loss"."""
         from limbscope.report.landmark_learning import loss_chart
 
@@ -186,21 +187,20 @@ class TrainedTracker(TrainingRun, Result):
         parts = Table.of_frame(
             self.recordings, "Dense frames are those that the tracker was sure of"
         )
-        blocks = self.charts()[0].picture, parts
+        blocks = self.charts[0].picture, parts
         return Section(title="model.onnx", summary=self.headline, notes=self.notes, blocks=blocks)
 
     def write_main(self, path: Path) -> None:
         """Write the model as one ONNX file."""
         write_model(path, self.model)
 
-    def write(self, files: StagedFiles, progress: Progress) -> None:
-        """Write the model and its losses."""
-        super().write(files, progress)
-        write_table(files("loss.csv"), self.table)
+    def further_tables(self) -> dict[str, Any]:
+        """Give its losses."""
+        return {"loss.csv": self.table}
 
 
 class Training(Learning[TrainedTracker]):
-    """The training of one tracker."""
+    """Train a network that finds the labelled points with no click."""
 
     kind = Kind("model", "Tracker training", ("onnx", "loss.csv"), protected=True)
     stem = "model"

@@ -88,4 +88,5 @@ def command_of(command: Command) -> Callable[..., None]:
     parameters += list(inspect.signature(run).parameters.values())[:-1]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__doc__ = analysis.__doc__
     return run

@@ -62,7 +62,7 @@ def make_app(words: Sequence[str]) -> typer.Typer:
         app.command()(function)
     for name, command in COMMANDS.items():
         *group, last = own = name.split()
-        add = (groups[group[0]] if group else app).command(last, help=command.about)
+        add = (groups[group[0]] if group else app).command(last, short_help=command.about)
         if list(words[: len(own)]) == own:
             from limbscope.cli.analyses import command_of
 

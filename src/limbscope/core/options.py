@@ -53,7 +53,7 @@ class Options(BaseModel):
 
     def __init__(self, /, *ordered: Any, **named: Any) -> None:
         fields = type(self).model_fields
-        named = dict(zip(fields, ordered, strict=False)) | named
+        named = dict(zip(list(fields)[: len(ordered)], ordered, strict=True)) | named
         for name in named.keys() - fields.keys():
             raise InputError(f"'{name}' is not a setting. {suggestion(name, list(fields))}")
         try:

@@ -16,6 +16,7 @@ from limbscope.core.recording import ArrayRecording, Recording, RecordingInfo
 from limbscope.io.limits import check_picture, require_file
 from limbscope.io.pictures.grey import Levels
 from limbscope.io.pictures.source import Source, elapsed_s
+from limbscope.io.sidecars import has_dicom_preamble
 from limbscope.io.suffixes import DICOM_SUFFIXES, PLUS_SUFFIXES, STILL_SUFFIXES, VIDEO_SUFFIXES
 
 RecordingLike = str | os.PathLike[str] | Image | Sequence[Image] | Recording
@@ -175,7 +176,7 @@ def _open_path(path: Path) -> Source:
         from limbscope.io.pictures.plus import open_plus
 
         return open_plus(path)
-    if suffix in DICOM_SUFFIXES or _has_dicom_preamble(path):
+    if suffix in DICOM_SUFFIXES or has_dicom_preamble(path):
         from limbscope.io.pictures.dicom import open_dicom
 
         return open_dicom(path)
@@ -188,9 +189,3 @@ def _open_path(path: Path) -> Source:
         "this is no known kind of recording. Give a video (MP4, AVI, MOV, MKV), DICOM, a still "
         "(PNG, JPEG, BMP, TIFF), a folder of numbered frames, or a PLUS .mha or .nrrd."
     )
-
-
-def _has_dicom_preamble(path: Path) -> bool:
-    """Scanners name DICOM files as they please, often with no ending."""
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"

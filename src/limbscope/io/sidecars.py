@@ -82,11 +82,14 @@ def is_recording(path: Path) -> bool:
     name = path.name.lower()
     if path.is_dir() or name.endswith(RECORDING_SUFFIXES):
         return not name.endswith((*OVERLAYS, ".seg.nrrd"))
-    # Scanners name DICOM files with no ending, or with a dotted number.
-    if path.suffix[1:2].isalpha() or not os.access(path, os.R_OK):
-        return False
+    unnamed = not path.suffix[1:2].isalpha() and name != "dicomdir"
+    return unnamed and os.access(path, os.R_OK) and has_dicom_preamble(path)
+
+
+def has_dicom_preamble(path: Path) -> bool:
+    """Tell DICOM by its contents: scanners name it with no ending, or with a dotted number."""
     with path.open("rb") as file:
-        return name != "dicomdir" and file.read(132)[128:] == b"DICM"
+        return file.read(132)[128:] == b"DICM"
 
 
 def is_sequence(folder: Path, asked: bool) -> bool:

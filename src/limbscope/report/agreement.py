@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from limbscope.report.charts import FAINT, OURS, THEIRS, Chart, name_and_unit, panels, titled
-from limbscope.report.section import Table
+from limbscope.report.charts import FAINT, OURS, THEIRS, name_and_unit, panels, titled
+from limbscope.report.section import Chart, Table
 from limbscope.stats.comparison import LEFT_OUT
 
 #: Past this many, points are drawn as one picture, which keeps an SVG small.

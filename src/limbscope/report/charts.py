@@ -1,18 +1,13 @@
 """What the charts of statistics share: a grid of panels, axis titles, box plots and SVG files."""
 
-import io
 import math
-from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
-import matplotlib
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as PlainFigure
-from PIL import Image
 
-from limbscope.report.section import Picture
+from limbscope.report.section import Chart
 
 OURS, THEIRS, FAINT = "#0b5fa5", "#c2571a", "#8a96a3"
 PAGE_INCHES = 9.6
@@ -24,34 +19,7 @@ class Figure(PlainFigure):
     """A figure that a notebook shows by itself, with no pyplot and no global settings."""
 
     def _repr_png_(self) -> bytes:
-        return Picture.of_figure(self, "").data
-
-
-@dataclass(frozen=True)
-class Chart:
-    """A figure with its caption, and the name under which it is saved."""
-
-    name: str
-    caption: str
-    figure: Figure
-
-    @classmethod
-    def of_picture(cls, name: str, picture: Picture) -> "Chart":
-        """Put a drawn scan or bone in a figure."""
-        pixels = Image.open(io.BytesIO(picture.data))
-        figure = Figure((pixels.width / 100, pixels.height / 100))
-        figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[]).imshow(pixels)
-        return cls(name, picture.caption, figure)
-
-    @property
-    def picture(self) -> Picture:
-        """It as a page shows it."""
-        return Picture.of_figure(self.figure, self.caption)
-
-    def save(self, path: Path) -> None:
-        """Write SVG whose text can be edited, and which is the same for the same data."""
-        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "limbscope"}):
-            self.figure.savefig(path, format="svg", metadata={"Date": None})
+        return Chart("", "", self).picture.data
 
 
 def plain(text: object) -> str:

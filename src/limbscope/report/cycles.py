@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from limbscope.core.arrays import Floats
 from limbscope.core.signal import Signal
-from limbscope.report.charts import FAINT, OURS, THEIRS, Chart, name_and_unit, panels, plain, titled
+from limbscope.report.charts import FAINT, OURS, THEIRS, name_and_unit, panels, plain, titled
+from limbscope.report.section import Chart
 from limbscope.stats.reliability import GRADES
 from limbscope.stats.steps import Phase, Step
 

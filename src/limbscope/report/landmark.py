@@ -8,9 +8,8 @@ from limbscope.core.flags import stretches
 from limbscope.core.recording import spread_frames
 from limbscope.landmark.table import LandmarkTable
 from limbscope.landmark.track import FLAGS
-from limbscope.report.charts import Chart
 from limbscope.report.scan import SERIES, WARNING, WHITE, Painter, ScanView, scan_facts
-from limbscope.report.section import Table
+from limbscope.report.section import Chart, Table
 from limbscope.report.traces import trace_chart
 
 #: The path behind a point is drawn for this many frames.

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from limbscope.report.charts import Chart, Figure
+from limbscope.report.charts import Figure
+from limbscope.report.section import Chart
 
 
 def loss_chart(losses: pd.DataFrame, best_step: int) -> Chart:

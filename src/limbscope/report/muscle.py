@@ -9,9 +9,8 @@ import pandas as pd
 from limbscope.core.arrays import Image
 from limbscope.muscle.measure import Measurement
 from limbscope.muscle.track import FLAGS
-from limbscope.report.charts import Chart
 from limbscope.report.scan import BLUE, WARNING, WHITE, YELLOW, Painter, ScanView
-from limbscope.report.section import Table
+from limbscope.report.section import Chart, Table
 from limbscope.report.traces import trace_chart
 
 MEASURES = {

@@ -3,18 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from limbscope.core.arrays import Image
 from limbscope.core.progress import Progress, counted
 from limbscope.core.recording import Recording
 from limbscope.imaging.field import ScanField
-from limbscope.io.video_out import write_video
 from limbscope.report.scan import Painter, ScanView
 from limbscope.report.section import Picture
-
-#: Only for watching a recording whose times are unknown; no measurement uses it.
-PLAYBACK_HZ = 25
 
 
 def _drawn(recording: Recording, field: ScanField, paint: Painter, span: range) -> Iterator[Image]:
@@ -44,7 +38,8 @@ def write_overlay(
     span: range,
 ) -> None:
     """Write the scan field as a video, with the result drawn on each frame of `span`."""
+    from limbscope.io.video_out import write_video
+
     times = recording.info.times_s
-    times = np.arange(len(span)) / PLAYBACK_HZ if times is None else times[span.start : span.stop]
     frames = counted(_drawn(recording, field, paint, span), "Overlay", len(span), progress)
-    write_video(path, frames, times - times[0])
+    write_video(path, frames, None if times is None else times[span.start : span.stop])

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 import base64
 import io
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+from urllib.parse import quote
+
+from markupsafe import Markup
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,13 +30,6 @@ class Picture:
     media_type: str
     data: bytes
     wide: bool = False
-
-    @classmethod
-    def of_figure(cls, figure: Figure, caption: str, *, wide: bool = True) -> Picture:
-        """Render a Matplotlib figure."""
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format="png", dpi=110)
-        return cls(caption, "image/png", buffer.getvalue(), wide)
 
     @classmethod
     def of_pixels(cls, bgr: Image, caption: str, *, wide: bool = False) -> Picture:
@@ -56,6 +55,40 @@ class Picture:
     def uri(self) -> str:
         """The picture as an address that needs no other file."""
         return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure with its caption, and the name under which it is plotted and saved."""
+
+    name: str
+    caption: str
+    figure: Figure
+
+    @classmethod
+    def of_picture(cls, name: str, picture: Picture) -> Chart:
+        """Put a drawn scan or bone in a figure."""
+        from PIL import Image
+
+        from limbscope.report.charts import Figure
+
+        pixels = Image.open(io.BytesIO(picture.data))
+        figure = Figure((pixels.width / 100, pixels.height / 100))
+        figure.add_axes((0, 0, 1, 1), frameon=False, xticks=[], yticks=[]).imshow(pixels)
+        return cls(name, picture.caption, figure)
+
+    @property
+    def picture(self) -> Picture:
+        """It as a page shows it."""
+        self.figure.savefig(buffer := io.BytesIO(), format="png", dpi=110)
+        return Picture(self.caption, "image/png", buffer.getvalue(), wide=True)
+
+    def save(self, path: Path) -> None:
+        """Write SVG whose text can be edited, and which is the same for the same data."""
+        import matplotlib
+
+        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "limbscope"}):
+            self.figure.savefig(path, format="svg", metadata={"Date": None})
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,3 +121,16 @@ class Section:
     facts: tuple[tuple[str, str], ...] = ()
     notes: tuple[str, ...] = ()
     blocks: tuple[Picture | Table, ...] = ()
+
+
+def link(text: str, relative_path: str) -> str:
+    """Give a cell or a note that a page shows as a link. `text` is escaped, as all text is."""
+    return Markup('<a href="{}">{}</a>').format(quote(relative_path), text)
+
+
+def tally(verdicts: Sequence[str]) -> str:
+    """Count the trials by how they went."""
+    counts = Counter(verdicts)
+    words = {"good": "with no flags", "check": "to check", "failed": "failed"}
+    parts = ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key])
+    return f"{len(verdicts)} trial{'s' * (len(verdicts) != 1)}: {parts}"

@@ -10,7 +10,7 @@ import numpy as np
 from limbscope.core.arrays import Floats
 from limbscope.core.mesh import Mesh, lengths
 from limbscope.report.bones import VIEWS, Tile, draw_tiles
-from limbscope.report.section import Picture, Section, Table
+from limbscope.report.section import Chart, Picture, Section, Table
 from limbscope.shape.building import Cohort
 from limbscope.shape.fitting import BAND_95, Fit
 from limbscope.shape.landmarks import Points
@@ -19,7 +19,6 @@ from limbscope.shape.model import ShapeModel
 if TYPE_CHECKING:
     import pandas as pd
 
-    from limbscope.report.charts import Chart
 
 MODES_SHOWN = 3
 _AXES = {"": "arbitrary", "isb": "the ISB ankle frame", "opensim": "x forward, y up, z right"}
@@ -132,7 +131,7 @@ def scores_chart(cohort: Cohort) -> Chart:
     """Draw the variance that the modes hold, and each bone's first two scores."""
     from matplotlib.ticker import MaxNLocator
 
-    from limbscope.report.charts import Chart, Figure
+    from limbscope.report.charts import Figure
 
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     variance, scores = figure.subplots(1, 2)

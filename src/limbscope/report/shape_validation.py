@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from limbscope.report.bones import draw_tiles
-from limbscope.report.charts import Chart, Figure
-from limbscope.report.section import Picture, Table
+from limbscope.report.charts import Figure
+from limbscope.report.section import Chart, Picture, Table
 from limbscope.report.shape import fit_tiles
 from limbscope.shape.validation import Example
 

@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from limbscope.report.links import link
-from limbscope.report.section import Picture, Section, Table, Verdict
+from limbscope.report.section import Picture, Section, Table, Verdict, link, tally
 from limbscope.report.study_curves import Curves
-from limbscope.report.tally import tally
 
 LONGEST_NAME = 40
 WORDS = {"good": "No flags", "check": "Check", "failed": "Failed"}

@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 
 from limbscope.core.arrays import Floats
 from limbscope.core.signal import Signal
-from limbscope.report.charts import Chart, panels, plain, titled
+from limbscope.report.charts import panels, plain, titled
+from limbscope.report.section import Chart
 
 #: A page shows this much; the tables have it all.
 MOST_SIGNALS, MOST_TASKS, MOST_LINES, MOST_NAMED = 8, 12, 40, 20

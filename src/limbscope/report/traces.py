@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from limbscope.core.flags import stretches
-from limbscope.report.charts import Chart, Figure
+from limbscope.report.charts import Figure
+from limbscope.report.section import Chart
 
 LEAST_RANGE = 1.0
 FLAG_SHADE = "#f5b78a"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from limbscope.io.atomic import locked, replacing
 from limbscope.io.records import Record, read_record, records_in
-from limbscope.report.section import Section, Table
+from limbscope.report.section import Section, Table, link
 
 #: The second name is used where the first is taken by a file that limbscope did not write.
 NAMES = ("report.html", "limbscope-report.html")
@@ -61,8 +61,6 @@ def _page(record: Record) -> Path | None:
 
 
 def _links(others: Sequence[Record], records: Sequence[Record], *, alone: bool) -> Section:
-    from limbscope.report.links import link
-
     folder = records[0].path.parent.resolve()
     now = {folder / name: value for one in records for name, value in one.checksums.items()}
     rows = []

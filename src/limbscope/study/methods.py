@@ -46,7 +46,7 @@ def methods(trials: Sequence[Trial], outcomes: Sequence[TrialOutcome]) -> list[s
 def _recordings(trials: Facts) -> Iterator[str]:
     if scales := [facts["mm_per_px"] for facts in trials if facts["mm_per_px"]]:
         yield f"A pixel was {spanning(scales, '.3g')} mm wide."
-    if joined := sum("joined" in facts for facts in trials):
+    if joined := sum(facts["joined"] for facts in trials):
         yield f"In {counted_as(joined, 'trial')}, signals were interpolated linearly to the frames."
     shares = spanning((facts["flagged_pct"] for facts in trials), "g")
     yield (

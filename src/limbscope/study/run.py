@@ -18,7 +18,7 @@ from limbscope.core.options import Calibration
 from limbscope.core.picture import SpacingLike
 from limbscope.core.progress import Progress, silent
 from limbscope.io.results import read_result
-from limbscope.report.tally import tally
+from limbscope.report.section import Chart, tally
 from limbscope.run.executors import cluster, cores, local_workers
 from limbscope.run.folder_report import write_report
 from limbscope.run.store import Output, Place, Provenance, writing_into
@@ -33,7 +33,6 @@ from limbscope.study.trials import BuildTask, TrialOutcome, cohorts, in_study_te
 if TYPE_CHECKING:
     import pandas as pd
 
-    from limbscope.report.charts import Chart
     from limbscope.report.section import Section
 
 #: A piece of work, with the places of the trials that it does.
@@ -71,6 +70,7 @@ class StudyResult(Result):
         counts = tally([outcome.status for outcome in self.outcomes])
         return f"{counts}{f' ({reused} done before)' * bool(reused)}."
 
+    @cached_property
     def charts(self) -> list[Chart]:
         """Draw each signal by task and person, under the signal's name."""
         from limbscope.study.report import study_curves

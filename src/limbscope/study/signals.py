@@ -1,6 +1,6 @@
 """A trial's signals: force and angle joined to its frames, and all of them written for OpenSim."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -46,13 +46,9 @@ class Joined(Result):
     """A trial's rows with its signals. Its record names the recording, as that of the rows does."""
 
     table: pd.DataFrame
-    doubts: list[str]
+    doubts: list[str] = field()
     provenance: Provenance | None
-    notes: tuple[str, ...] = ()
-
-    def outcome(self, source: Path) -> Outcome:
-        """Give its doubts alone."""
-        return Outcome(source=source, summary="", doubts=self.doubts, facts={"joined": True})
+    notes, headline = (), ""
 
 
 class Join(Analysis[JoinOptions, Joined]):

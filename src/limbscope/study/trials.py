@@ -123,7 +123,10 @@ class TrialTask:
             "steps_page": named("cycles", ".html"),
         }
         stages, error = done.values(), later.message if isinstance(later, Failure) else ""
-        contents = {"sha256": next(iter(analysis.provenance.inputs.values()))}
+        contents = {
+            "joined": "join" in done,
+            "sha256": next(iter(analysis.provenance.inputs.values())),
+        }
         return TrialOutcome(
             summary="; ".join(filter(None, (stage.summary.rstrip(".") for stage in stages))),
             error=error,
