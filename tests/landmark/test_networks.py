@@ -5,6 +5,7 @@ from limbscope.core.recording import ArrayRecording
 from limbscope.landmark.evidence import gather_evidence
 from limbscope.landmark.learned.augment import augmented
 from limbscope.landmark.learned.examples import Examples
+from limbscope.landmark.learned.model import Card, TrackerModel
 from limbscope.landmark.learned.paper import centre_of_mass
 from limbscope.landmark.learned.recipe import Recipe, held_out
 from limbscope.landmark.learned.view import View
@@ -108,3 +109,24 @@ def test_validation_takes_whole_people_or_recordings_and_no_points_last_one(
     people, labels, points, held
 ):
     assert held_out(list(people), labels, [{p} for p in points]) == [c == "x" for c in held]
+
+
+def test_the_saved_unet_is_as_sure_as_the_one_that_was_trained(monkeypatch):
+    from limbscope.landmark.learned.training import train
+
+    recipe = Recipe(network="unet3d-lstm", width=2, size=(32, 32), learning_rate=0.01)
+    course, state = paper_course(recipe, frames=8), {}
+    clips, points = course.batch(np.random.default_rng(0))
+    clips = clips + np.random.default_rng(1).uniform(0, 0.2, clips.shape)
+    monkeypatch.setattr(course, "batch", lambda random: (clips[:1], points[:1]))
+    graph = train(course, steps=5, seed=0, progress=lambda *_: None, save=state.update).graph
+    # In training mode a network normalises by the batch itself, and uses no stored statistics.
+    network = course.network()
+    network.load_state_dict(
+        {name: torch.tensor(state[f"network/{name}"]) for name in network.state_dict()}
+    )
+    network.lstm.eval()
+    with torch.no_grad():
+        in_training = network(torch.tensor(clips[:1]).float()).numpy()
+    saved = TrackerModel(graph, Card(network="unet3d-lstm", points=("p",))).scores(clips[:1, 0])
+    assert np.abs(saved - in_training).mean() < 0.05 * in_training.std()

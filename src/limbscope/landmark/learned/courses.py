@@ -34,6 +34,8 @@ class CompactCourse:
     symmetric: bool
     free_axes: Mapping[int, str] = field(default_factory=lambda: {0: "n", 2: "rows", 3: "columns"})
     averaged_share: float = 0.04
+    #: The rate falls to zero, so the running means catch up with the weights by themselves.
+    calibration_batches: int = 0
 
     #: The target's spread, in the view's pixels: about the error of a label.
     SIGMA_PX = 1.5
@@ -97,6 +99,7 @@ class PaperCourse:
     radius_px: float
     free_axes: Mapping[int, str] = field(default_factory=dict)
     averaged_share: float = 0.0
+    calibration_batches: int = 20
 
     WEIGHT_DECAY = 0.0005
     TURN_DEG = 5.0

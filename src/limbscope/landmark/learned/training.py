@@ -33,6 +33,9 @@ class Course(Protocol):
     free_axes: Mapping[int, str]
     #: The weights that are validated are a running mean over about this share of the steps.
     averaged_share: float
+    #: The batches on which batch normalisation's statistics are measured anew, for the weights
+    #: that are validated. With 0, they keep the running means of the training.
+    calibration_batches: int
 
     def network(self) -> nn.Module:
         """Build the untrained network."""
@@ -103,8 +106,11 @@ def train(
         if not math.isfinite(losses[-1]):
             raise InputError("the training diverged. Give a lower --learning-rate.")
         if (step + 1) % math.ceil(steps / ROUNDS) == 0 or step + 1 == steps:
+            validation = list(course.validation())
+            if course.calibration_batches and (validation or step + 1 == steps):
+                _calibrate(course, mean, random, device)
             with torch.no_grad():
-                held = [_loss(course, mean, b, device).item() for b in course.validation()]
+                held = [_loss(course, mean, b, device).item() for b in validation]
             history.append((step + 1, float(np.mean(losses)), float(np.mean(held or math.nan))))
             losses = []
             if _best_step(history) == step + 1:
@@ -122,6 +128,24 @@ def _mix(mean: nn.Module, network: nn.Module, share: float) -> None:
     for old, new in zip(mean.state_dict().values(), network.state_dict().values(), strict=True):
         if old.is_floating_point():
             old.lerp_(new, share)
+
+
+def _calibrate(course: Course, network: nn.Module, random: Generator, device: torch.device) -> None:
+    """Give batch normalisation the statistics of these very weights, with dropout off.
+
+    Its running means are those of the last ten steps' weights. At a rate that never falls, those
+    differ enough to shift every logit: the place stays right, but its probability is arbitrary.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d):
+            layer.reset_running_stats()
+            layer.momentum = None  # Every batch then counts alike.
+            layer.train()
+    with torch.no_grad():
+        for _ in range(course.calibration_batches):
+            inputs = course.batch(random)[0]
+            network(_laid_out(torch.as_tensor(inputs, dtype=torch.float32, device=device)))
+    network.eval()
 
 
 def _laid_out(tensor: Tensor) -> Tensor:
