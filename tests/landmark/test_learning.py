@@ -57,8 +57,8 @@ def test_the_weights_kept_are_the_best_on_another_recording(trained):
 
 
 def test_another_pixel_size_gives_the_same_place(trained, stranger):
-    doubled = stranger.pixels[:20].repeat(2, axis=1).repeat(2, axis=2)
-    plain = track_landmarks(stranger.pixels[:20], model=trained.model, **SCALE).tracks[0]
+    doubled = stranger.pixels.repeat(2, axis=1).repeat(2, axis=2)
+    plain = track_landmarks(stranger.pixels, model=trained.model, **SCALE).tracks[0]
     fine = track_landmarks(doubled, model=trained.model, mm_per_px=0.0625, fps=40).tracks[0]
     assert (fine.points_px - 0.5) / 2 == pytest.approx(plain.points_px, abs=1.5)
 
@@ -83,7 +83,7 @@ def test_a_label_and_the_model_together_pass_through_the_label(trained, stranger
 
 
 def test_a_narrow_unet_learns_the_phantom(socket, tmp_path):
-    recipe = Recipe(network="unet3d-lstm", width=2, size=(32, 32), steps=150, learning_rate=0.01)
+    recipe = Recipe(network="unet3d-lstm", width=2, size=(32, 32), steps=300, learning_rate=0.01)
     first, later = socket.played(np.arange(75)), socket.played(np.arange(75, 138))
     train_tracker([first.pixels], [first.labels(0)], recipe=recipe, **SCALE).save(
         tmp_path / "m.onnx"
