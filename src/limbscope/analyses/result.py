@@ -43,12 +43,12 @@ class Result:
         """One line on the result."""
         return f"{len(self.table)} rows"
 
-    @property
+    @cached_property
     def doubts(self) -> Sequence[str]:
         """Why a person should look at it, a sentence each."""
         return ()
 
-    @property
+    @cached_property
     def facts(self) -> Mapping[str, Any]:
         """Its cells of a study's table of trials, and what the methods paragraph says of it."""
         return {}

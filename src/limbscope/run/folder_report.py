@@ -76,6 +76,12 @@ def _links(others: Sequence[Record], records: Sequence[Record], *, alone: bool) 
     return Section(
         title="Results in this folder" if alone else "Other results in this folder",
         verdict="good" if all(row[0] == "No flags" for row in rows) else "check",
-        summary=f"{len(rows)} from earlier runs.",
-        blocks=(Table("", ("Status", "Result", "Summary"), tuple(rows)),),
+        summary=f"{len(rows)} in all, those that need a look first.",
+        blocks=(
+            Table(
+                "",
+                ("Status", "Result", "Summary"),
+                tuple(sorted(rows, key=lambda row: row[0] == "No flags")),
+            ),
+        ),
     )
