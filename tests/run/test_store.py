@@ -15,7 +15,7 @@ from limbscope.core.options import Options, Switch, option
 from limbscope.io.records import read_record
 from limbscope.report.section import Section
 from limbscope.run import batch
-from limbscope.run.store import Kind, Place, Provenance
+from limbscope.run.store import Kind, Place
 
 
 class CopyOptions(Options):
@@ -26,7 +26,6 @@ class CopyOptions(Options):
 class Copied(Result):
     headline: str = ""
     twice: bool = False
-    provenance: Provenance | None = None
     notes: tuple = ()
 
     def section(self, title):
@@ -44,7 +43,7 @@ class Copy(Analysis):
 
     def solve(self, context):
         context.progress("Copying", 0, 1)
-        return Copied(self.source.read_text(), self.options.twice, self.provenance)
+        return Copied(self.source.read_text(), self.options.twice, provenance=self.provenance)
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ class Analysis(ABC, Generic[Stated, Made]):
             else:
                 places = _places(sources, cls.kind, output)
                 shared = list(files_among(options)) if len(sources) > 1 else []
-                task = partial(_run_one, cls, options, shared)
+                task = partial(cls._run_one, options, shared)
                 each = dict(zip(sources, places, strict=True))
                 outcomes = run_batch(task, each, output.jobs, progress)
             across = cls.across(outcomes, options, output)
@@ -151,6 +151,12 @@ class Analysis(ABC, Generic[Stated, Made]):
             ]
             report = report_on([*across, *outcomes], cls.kind.title, output, failed)
         return Batch(tuple(outcomes), report)
+
+    @classmethod
+    def _run_one(
+        cls, options: Stated, shared: Sequence[Path], source: Path, place: Place, progress: Progress
+    ) -> Outcome:
+        return cls(source, options, shared).run_into(place, progress)
 
 
 def _places(sources: Sequence[Path], kind: Kind, output: Output) -> list[Place]:
@@ -164,17 +170,6 @@ def _places(sources: Sequence[Path], kind: Kind, output: Output) -> list[Place]:
         for source, stem in zip(sources, stems, strict=True)
         for former in [[] if in_study else earlier.get(source.resolve(), [])]
     ]
-
-
-def _run_one(
-    analysis: type[Analysis[Any, Any]],
-    options: Options,
-    shared: Collection[Path],
-    source: Path,
-    place: Place,
-    progress: Progress,
-) -> Outcome:
-    return analysis(source, options, shared).run_into(place, progress)
 
 
 def files_among(value: object) -> Iterator[Path]:

@@ -74,7 +74,6 @@ class CycleAnalysis(Result):
     middle_pct: float
     steps_source: str
     options: StepOptions
-    provenance: Provenance | None
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
 
@@ -101,14 +100,8 @@ class CycleAnalysis(Result):
     def outcome(self, source: Path) -> Outcome:
         """Give its warnings and flags as doubts, and how it was cut."""
         options = self.options
-        facts = {
-            "cycles": dict(CycleOptions.among(options.given)),
-            "steps_from": "force"
-            if options.force
-            else "signal"
-            if options.file is None
-            else "events",
-        }
+        cut_by = "force" if options.force else "signal" if options.file is None else "events"
+        facts = {"cycles": dict(CycleOptions.among(options.given)), "steps_from": cut_by}
         doubts = (*self.warnings, *self._flag_notes)
         return replace(
             super().outcome(source), doubts=doubts, facts=facts, passing=(self._main, self.errors)
@@ -187,7 +180,6 @@ class _SideBySide(Result):
 
     table: pd.DataFrame
     errors: pd.DataFrame
-    provenance: Provenance | None
     notes: tuple[str, ...] = ()
 
     @property
@@ -232,5 +224,5 @@ def side_by_side(outcomes: Sequence[Outcome], output: Output) -> list[Outcome]:
     tables = [one.files[1] for one in done.values()]
     made_from = Provenance.of(ALL_TABLES, place.stem, tables, (), options={})
     doubtful = any(one.failed or one.doubts for one in outcomes)
-    result = _SideBySide(summary, errors, made_from, ("Some tables need a look.",) * doubtful)
-    return [result.store(place)]
+    notes = ("Some tables need a look.",) * doubtful
+    return [_SideBySide(summary, errors, notes, provenance=made_from).store(place)]

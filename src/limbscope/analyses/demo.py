@@ -61,16 +61,15 @@ def run_demo(output: Output | str | os.PathLike[str], *, progress: Progress = si
     for title, job in jobs.items():
         summary, parts = job(output, progress)
         sections = [part.section for part in parts if part.section]
-        blocks = tuple(block for section in sections for block in section.blocks)
-        section = (
-            replace(sections[0], title=title, summary=summary, blocks=blocks) if sections else None
-        )
-        if section and any(part.doubts for part in parts):
-            section = replace(section, verdict="check")
         files = tuple(file for part in parts for file in part.files)
-        outcomes.append(
-            Outcome(source=parts[0].source, summary=summary, files=files, section=section)
-        )
+        outcome = Outcome(source=parts[0].source, summary=summary, files=files)
+        if sections:
+            blocks = tuple(block for section in sections for block in section.blocks)
+            section = replace(sections[0], title=title, summary=summary, blocks=blocks)
+            if any(part.doubts for part in parts):
+                section = replace(section, verdict="check")
+            outcome = replace(outcome, section=section)
+        outcomes.append(outcome)
         shown += [part.record for part in parts if part.section]
     sections = [outcome.section for outcome in outcomes if outcome.section]
     report = write_report(output.folder, "Demo, on synthetic data", sections, shown)
@@ -133,9 +132,8 @@ def _shape(output: Output, progress: Progress) -> Part:
     ours = bool(earlier and earlier.source == cohort[0].resolve())
     anew = replace(output, overwrite=output.overwrite or ours)
     model = _done(ShapeBuild.run_files(cohort, options, anew, progress))
-    fit = _done(
-        ShapeFit.run_files([target], BoneFitOptions(model=model.files[0]), output, progress)
-    )
+    fitting = BoneFitOptions(model=model.files[0])
+    fit = _done(ShapeFit.run_files([target], fitting, output, progress))
     surface = Gap.between(read_mesh(fit.files[0]), bones[target].mesh(12000)).rmse_mm
     found, true = read_points(fit.files[1]).by_name(), bones[target].landmarks()
     away = np.mean([np.linalg.norm(found[name] - true[name]) for name in true])

@@ -20,7 +20,7 @@ from limbscope.io.points import landmark_columns
 from limbscope.io.tables import write_table
 from limbscope.report.section import Chart, Picture, Section
 from limbscope.run.batch import Outcome
-from limbscope.run.store import ELSEWHERE, Place, Provenance, StagedFiles
+from limbscope.run.store import ELSEWHERE, Place, StagedFiles
 from limbscope.shape.bone_checks import flag_of
 from limbscope.shape.distances import rms
 from limbscope.shape.fitting import Fitter
@@ -46,7 +46,6 @@ class FittedBone(Result):
     fitted: TargetFit
     hints: TargetHints
     options: BoneFitOptions
-    provenance: Provenance | None
     ras: bool = False
     placement: BodyPlacement | None = None
     formats = MESH_SUFFIXES
@@ -136,7 +135,7 @@ class FittedBone(Result):
     def on_body(self, osim: str | Path, *, body: str | None = None) -> BodyPlacement:
         """Place the bone and its landmarks in the frame of a body of an OpenSim model."""
         hints = replace(self.hints, body=body or self.hints.body)
-        return place_bone(Path(osim), self.fitter, self.fitted, self.landmarks, self.side, hints)
+        return place_bone(Path(osim), self, hints)
 
     def save_opensim(
         self, osim: str | Path, copy: str | Path, *, body: str | None = None
@@ -177,9 +176,8 @@ class FittedBone(Result):
             "modes": self.options.modes,
             "refined": self.options.refine,
         }
-        isb = ["The .isb files are in the ISB ankle frame."] * bool(
-            self.in_ankle_frame(self.options.leg)
-        )
+        in_frame = self.in_ankle_frame(self.options.leg)
+        isb = ["The .isb files are in the ISB ankle frame."] if in_frame else []
         doubts = [f"It is flagged {self.flag}."] * bool(self.flag)
         notes = (*self.notes, *isb)
         return Outcome(

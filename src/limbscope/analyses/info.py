@@ -18,7 +18,7 @@ from limbscope.core.points import MarkerTrial
 from limbscope.core.recording import frame_at
 from limbscope.io.meshes import MESH_SUFFIXES, read_mesh
 from limbscope.io.points import read_points_or_trial
-from limbscope.io.recording_inputs import gather
+from limbscope.io.recording_inputs import RecordingInputs, gather
 from limbscope.io.recordings import RecordingLike
 from limbscope.io.suffixes import POINT_SUFFIXES
 
@@ -46,7 +46,6 @@ class Description(Result):
     facts: Mapping[str, Any] = field()
     summary: tuple[str, ...]
     notes: tuple[str, ...] = ()
-    provenance: None = None
 
     @property
     def headline(self) -> str:
@@ -86,14 +85,11 @@ def describe(
                 return _describe_points(path)
             if path.suffix.lower() in MESH_SUFFIXES:
                 return _describe_mesh(path)
-    return _describe_recording(source, mm_per_px, fps)
-
-
-def _describe_recording(
-    source: RecordingLike, mm_per_px: SpacingLike | None, fps: float | None
-) -> Description:
     # Labels play no part here, and panels are listed as the file states them.
-    inputs = gather(source, Scan(mm_per_px=mm_per_px, fps=fps), ())
+    return _describe_recording(gather(source, Scan(mm_per_px=mm_per_px, fps=fps), ()))
+
+
+def _describe_recording(inputs: RecordingInputs) -> Description:
     info = inputs.recording.info
     several = len(info.panels) > 1 and not inputs.region and "DICOM" in info.spacing_source
     spacing = None if several else info.spacing

@@ -190,11 +190,10 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
 
         def gathered(stack: ExitStack) -> Solver:
             new_stack, progress = stack.enter_context(spools()), context.progress
-            return Solver(
-                gather_evidence(
-                    inputs.recording, region=inputs.region, new_stack=new_stack, progress=progress
-                )
+            evidence = gather_evidence(
+                inputs.recording, region=inputs.region, new_stack=new_stack, progress=progress
             )
+            return Solver(evidence)
 
         def solved(labels: Sequence[Label], stack: ExitStack) -> Track:
             return solver.solve(labels, target)
@@ -207,13 +206,11 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             evidence = solver.evidence
             if model:
                 same = self.scan, model.graph
-                for found in context.kept(
-                    "model", same, lambda _: self._predicted(model, evidence)
-                ):
-                    own = tracks.get(found.point)
-                    tracks[found.point] = (
-                        combined(own, found, evidence.grid.cell_px) if own else found
-                    )
+                predicted = context.kept("model", same, lambda _: self._predicted(model, evidence))
+                for found in predicted:
+                    if own := tracks.get(found.point):
+                        found = combined(own, found, evidence.grid.cell_px)
+                    tracks[found.point] = found
         tracked = LandmarkTable(
             info=self.info,
             field=evidence.field,

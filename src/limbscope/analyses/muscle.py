@@ -11,11 +11,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf
 
-from limbscope.analyses.base import Context, Facts, counted_as, taking
+from limbscope.analyses.base import Context, Facts, counted_as, spanning, taking
 from limbscope.analyses.muscle_tendon import MuscleTendon
 from limbscope.analyses.recording import RecordingAnalysis, RecordingOptions, RecordingResult
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
+from limbscope.core.flags import count_codes
 from limbscope.core.labels import Label
 from limbscope.core.options import ANY_CASE, LIMITS, Number, Whole, listed, option
 from limbscope.core.progress import Progress, silent
@@ -104,10 +105,8 @@ class MuscleResult(RecordingResult):
     def facts(self) -> dict[str, Any]:
         """Those of any recording, and its method."""
         options = self.analysis.options
-        return super().facts | {
-            "method": options.method,
-            "series_elastic": bool(options.muscle_tendon),
-        }
+        own = {"method": options.method, "series_elastic": bool(options.muscle_tendon)}
+        return super().facts | own
 
     def painter(self) -> Painter:
         """Make the function that draws its lines on a frame."""
@@ -121,9 +120,8 @@ class MuscleResult(RecordingResult):
         from limbscope.report.muscle import telling_frames, traces
 
         if self.table["frame"].nunique() == 1:
-            return [
-                Chart.of_picture("scan", scan) for scan in self.scans(telling_frames(self.table))
-            ]
+            scans = self.scans(telling_frames(self.table))
+            return [Chart.of_picture("scan", scan) for scan in scans]
         return [traces(self.table, sorted({label.frame for label in self.analysis.labels}))]
 
     def section(self, title: str) -> Section:
@@ -315,18 +313,12 @@ def measure_muscle_files(
 def _ranges(columns: Columns, muscle: int) -> str:
     flags = columns["flag"]
     sound = (flags == "") if (flags == "").any() else np.isfinite(columns["fascicle_length_mm"])
-
-    def spread(name: str) -> str:
-        values = columns[name][sound]
-        return " to ".join(dict.fromkeys(f"{value:.1f}" for value in (values.min(), values.max())))
-
     text = "not measured"
     if sound.any():
-        text = (
-            f"fascicle {spread('fascicle_length_mm')} mm, pennation {spread('pennation_deg')}°, "
-            f"thickness {spread('thickness_mm')} mm"
-        )
-    if codes := dict.fromkeys(code for cell in flags if cell for code in cell.split("+")):
+        names = "fascicle_length_mm", "pennation_deg", "thickness_mm"
+        length, pennation, thickness = (spanning(columns[name][sound], ".1f") for name in names)
+        text = f"fascicle {length} mm, pennation {pennation}°, thickness {thickness} mm"
+    if codes := count_codes(flags):
         share = f" in {np.count_nonzero(flags != '')} of {len(flags)} frames" * (len(flags) > 1)
         text += f" (flagged {', '.join(codes)}{share})"
     return text if muscle == 1 else f"muscle {muscle}: {text}"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,13 +14,15 @@ from limbscope.io.meshes import write_mesh
 from limbscope.io.opensim import OpenSimModel, read_osim, write_osim
 from limbscope.shape.bone_checks import Finding
 from limbscope.shape.distances import rms
-from limbscope.shape.fitting import Fitter
 from limbscope.shape.landmarks import Points
 from limbscope.shape.markers import PAPER_LANDMARKS, Naming
 from limbscope.shape.model import ShapeModel
 from limbscope.shape.poses import Pose, align
 from limbscope.shape.sparse import in_line
-from limbscope.shape.targets import TargetFit, TargetHints, sight
+from limbscope.shape.targets import TargetHints, sight
+
+if TYPE_CHECKING:
+    from limbscope.analyses.fitted_bone import FittedBone
 
 #: The bodies that carry each segment in the common models, the most specific first.
 BODIES = {
@@ -84,11 +87,8 @@ def markers_of_model(
     markers = osim.markers[body]
     places = np.reshape(list(markers.values()), (-1, 3))
     note = f"The markers and the fit are in the frame of {body}."
-    return (
-        body,
-        side,
-        NamedPoints(tuple(markers), places, sway_mm=np.zeros(len(places)), notes=(note,)),
-    )
+    points = NamedPoints(tuple(markers), places, sway_mm=np.zeros(len(places)), notes=(note,))
+    return body, side, points
 
 
 def _choose_body(osim: OpenSimModel, model: ShapeModel, side: Side, hints: TargetHints) -> str:
@@ -111,23 +111,14 @@ def _choose_body(osim: OpenSimModel, model: ShapeModel, side: Side, hints: Targe
     return (marked or named)[0]
 
 
-def place_bone(
-    path: Path,
-    fitter: Fitter,
-    fitted: TargetFit,
-    landmarks: Points,
-    side: Side | None,
-    hints: TargetHints,
-) -> BodyPlacement:
+def place_bone(path: Path, bone: "FittedBone", hints: TargetHints) -> BodyPlacement:
     """Place a fitted bone on its body, by the best evidence that there is."""
-    model, osim = fitter.model, read_osim(path)
+    model, side, osim = bone.fitter.model, bone.side, read_osim(path)
     if side is None:
         raise InputError("its side is unknown, so it cannot go on a body. Give `side`.")
     with naming(path):
         body = _choose_body(osim, model, side, hints)
-        pose, how, miss_mm = _body_pose(
-            osim.markers[body], body, fitter, fitted, landmarks, side, hints
-        )
+        pose, how, miss_mm = _body_pose(osim.markers[body], body, bone, side, hints)
     findings = []
     if miss_mm > MARKERS_AGREE_MM:
         note = (
@@ -135,22 +126,17 @@ def place_bone(
             "model to this person, with its markers adjusted, first."
         )
         findings.append(Finding("osim_mismatch", note))
-    points = {name: pose(place) for name, place in landmarks.items()}
-    mesh = pose.move(fitted.fit.mesh(model))
+    points = {name: pose(place) for name, place in bone.landmarks.items()}
+    mesh = pose.move(bone.mesh)
     note = f"Placed on {body} by {how}."
     return BodyPlacement(osim, body, segment_of(model), mesh, points, note, tuple(findings))
 
 
 def _body_pose(
-    markers: Points,
-    body: str,
-    fitter: Fitter,
-    fitted: TargetFit,
-    landmarks: Points,
-    side: Side,
-    hints: TargetHints,
+    markers: Points, body: str, bone: "FittedBone", side: Side, hints: TargetHints
 ) -> tuple[Pose, str, float]:
     """Give the pose from the target's coordinates to the body's, its source, and its error."""
+    fitter, fitted, landmarks = bone.fitter, bone.fitted, bone.landmarks
     model, fit = fitter.model, fitted.fit
     own = {name.rpartition(":")[2]: place for name, place in fitted.points.items()}
     same_names = {
@@ -162,13 +148,10 @@ def _body_pose(
     from_mean = align(model.mean.vertices, fit.vertices, scale=True, mirrored=fit.mirrored)
     outward = dict(zip(model.landmarks.names, fitter.outward @ from_mean.turn.T, strict=True))
     names = Naming(model.landmarks.names, hints.marker_map)
-    seen = [
-        s
+    expected = {
+        s.label: (landmarks[s.landmark] + s.offset_mm * outward[s.landmark], s.place)
         for s in sight(markers, names, side, hints, skin=True)
         if s.landmark in model.own_landmarks
-    ]
-    expected = {
-        s.label: (landmarks[s.landmark] + s.offset_mm * outward[s.landmark], s.place) for s in seen
     }
     for ours in (same_names, expected):
         places, theirs = np.reshape(list(ours.values()), (-1, 2, 3)).swapaxes(0, 1)

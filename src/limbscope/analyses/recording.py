@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +14,12 @@ import numpy as np
 
 from limbscope.analyses.base import Analysis, files_among
 from limbscope.analyses.result import Result
+from limbscope.core.arrays import Image
 from limbscope.core.errors import naming
+from limbscope.core.flags import count_codes
 from limbscope.core.labels import Label
 from limbscope.core.options import FileOrValue, Notation, Scan, Switch, option
-from limbscope.core.progress import Progress
+from limbscope.core.progress import Progress, counted
 from limbscope.core.recording import RecordingInfo
 from limbscope.imaging.field import ScanField
 from limbscope.io.file_names import stem_of
@@ -25,8 +27,7 @@ from limbscope.io.recording_inputs import gather
 from limbscope.io.records import file_state
 from limbscope.io.settings import checked
 from limbscope.io.tables import require_told_apart, write_table
-from limbscope.report.overlay import sample_pictures, write_overlay
-from limbscope.report.scan import Painter
+from limbscope.report.scan import Painter, ScanView
 from limbscope.report.section import Picture
 from limbscope.run.store import Output, Provenance, StagedFiles
 
@@ -127,7 +128,6 @@ class RecordingResult(Result, ABC):
     """A row for each frame of a recording, and each muscle or point."""
 
     analysis: RecordingAnalysis[Any, Any]
-    provenance: Provenance | None
     columns: dict[str, Any]
     field: ScanField | None
     notes: tuple[str, ...] = ()
@@ -165,28 +165,37 @@ class RecordingResult(Result, ABC):
     def painter(self) -> Painter:
         """Make the function that draws it on a frame."""
 
+    def _drawn(self, paint: Painter, span: range) -> Iterator[Image]:
+        assert self.field is not None
+        view = ScanView(self.field, self.info.spacing)
+        crops = self.analysis.inputs.recording.frames(span.start, span.stop, self.field.box)
+        for number, crop in zip(span, crops, strict=True):
+            canvas = view.canvas(crop)
+            paint(view, canvas, number)
+            yield canvas
+
     def scans(self, frames: Sequence[tuple[int, str]]) -> list[Picture]:
         """Draw it on each (frame, caption)."""
-        recording = self.analysis.inputs.recording
-        return sample_pictures(recording, self.field, self.painter(), frames) if self.field else []
+        if not self.field:
+            return []
+        paint = self.painter()
+        return [
+            Picture.of_pixels(next(self._drawn(paint, range(n, n + 1))), caption)
+            for n, caption in frames
+        ]
 
     @property
     def doubts(self) -> list[str]:
         """The recording's warnings, and the flags."""
-        codes = dict.fromkeys(
-            code for cell in self.columns["flag"] if cell for code in cell.split("+")
-        )
+        codes = count_codes(self.columns["flag"])
         flagged = f"{self.facts['flagged_pct']:g}% of its rows are flagged: {', '.join(codes)}."
         return [*self.info.warnings, *[flagged] * bool(codes)]
 
     @property
     def facts(self) -> dict[str, Any]:
         """Its frames and flags, counted, and its scale and field."""
-        flagged, frames, spacing = (
-            self.columns["flag"] != "",
-            self.columns["frame"],
-            self.info.spacing,
-        )
+        flagged, frames = self.columns["flag"] != "", self.columns["frame"]
+        spacing = self.info.spacing
         width_mm = spacing and self.field and round(self.field.box.width * spacing.x_mm, 1)
         return {
             "frames": len(np.unique(frames)),
@@ -210,8 +219,9 @@ class RecordingResult(Result, ABC):
 
     def write_overlay(self, path: Path, progress: Progress) -> None:
         """Write the scan as a video, with the result drawn on it."""
-        assert self.field is not None
+        from limbscope.io.video_out import write_video
+
         span = range(self.columns["frame"][0], self.columns["frame"][-1] + 1)
-        write_overlay(
-            path, self.analysis.inputs.recording, self.field, self.painter(), progress, span
-        )
+        frames = counted(self._drawn(self.painter(), span), "Overlay", len(span), progress)
+        times_s = self.info.times_s
+        write_video(path, frames, None if times_s is None else times_s[span.start : span.stop])

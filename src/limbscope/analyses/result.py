@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -21,10 +21,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Result:
     """The base of every result. Its `table` is the main one, and `notes` is what to know of it."""
 
-    provenance: Provenance | None
+    provenance: Provenance | None = None
     #: The endings that its main file may have, and whether saving that replaces one unasked.
     formats: ClassVar[tuple[str, ...]] = (".csv",)
     replaces_file: ClassVar[bool] = True

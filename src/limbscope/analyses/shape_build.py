@@ -33,7 +33,7 @@ from limbscope.io.shape_models import find_model, read_model, write_model
 from limbscope.io.tables import write_table
 from limbscope.report.section import Chart, Section
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Place, Provenance, StagedFiles
+from limbscope.run.store import Kind, Place, StagedFiles
 from limbscope.shape.bone_checks import flag_of
 from limbscope.shape.building import Cohort, build_model
 from limbscope.shape.fitting import Fitter
@@ -74,7 +74,6 @@ class BoneModel(Result):
     statistics: ShapeModel
     cohort: Cohort | None = None
     gathered: BoneFiles | None = None
-    provenance: Provenance | None = None
     formats, replaces_file = (".npz",), False
 
     @cached_property
@@ -127,26 +126,16 @@ class BoneModel(Result):
             return ()
         notes = [*self.gathered.notes, *self.cohort.notes]
         for done in self.cohort.bones:
-            said = (
-                *(finding.note for finding in done.findings),
-                *self.gathered.repairs[done.bone.name],
-            )
+            said = [finding.note for finding in done.findings]
+            said += self.gathered.repairs[done.bone.name]
             notes += [f"{done.bone.name}: {note}" for note in said]
         return tuple(notes)
 
     def bone_columns(self) -> dict[str, list[object]]:
         """Give the columns of `table`."""
         scores = [f"mode_{number}_sd" for number in range(1, len(self.statistics.modes_mm) + 1)]
-        names = [
-            "file",
-            "person",
-            "side",
-            "mirrored",
-            "rmse_mm",
-            "hausdorff_mm",
-            "size_ratio",
-            "flag",
-        ]
+        measures = "rmse_mm", "hausdorff_mm", "size_ratio"
+        names = "file", "person", "side", "mirrored", *measures, "flag", *scores
         rows: dict[str, dict[str, object]] = {}
         if self.cohort and self.gathered:
             for name, file in self.gathered.files.items():
@@ -158,12 +147,10 @@ class BoneModel(Result):
                     "person": done.bone.person,
                     "side": side_of(self.statistics, done.bone.side, mirrored=done.pose.mirrored),
                     "mirrored": done.pose.mirrored,
-                    "rmse_mm": done.rmse_mm,
-                    "hausdorff_mm": done.hausdorff_mm,
-                    "size_ratio": done.size_ratio,
+                    **{name: getattr(done, name) for name in measures},
                     "flag": flag_of(done.findings),
                 }
-        return {name: [row.get(name) for row in rows.values()] for name in names + scores}
+        return {name: [row.get(name) for row in rows.values()] for name in names}
 
     @property
     def table(self) -> pd.DataFrame:

@@ -53,18 +53,10 @@ from limbscope.shape.fitting import Fitter
 from limbscope.shape.sparse import MARKER_DIAMETER_MM
 from limbscope.shape.targets import TargetFit, TargetHints, fit_mesh, fit_points
 
-FITS_COLUMNS = [
-    "file",
-    "side",
-    "rmse_mm",
-    "flag",
-    "sd_mm",
-    "target",
-    "mirrored",
-    "model",
-    "result",
-    "path",
-]
+#: The columns of `fits.csv` that are a fit's own facts.
+_FACTS = ("side", "rmse_mm", "flag", "sd_mm", "target", "mirrored")
+FITS_COLUMNS = ["file", *_FACTS, "model", "result", "path"]
+_ENDINGS = [f"{frame}.{form}" for frame in ("fit", "isb") for form in ("ply", "stl", "obj", "csv")]
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _POINT_SUFFIXES = (*_TABLE_SUFFIXES, ".fcsv", ".json", ".xml", ".c3d", ".trc")
 
@@ -143,18 +135,7 @@ def _fitter(model: Path, points: Path | None, states: object) -> Fitter:
 class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
     """Fit a model to bones, parts, clouds, landmarks, static trials or an .osim's markers."""
 
-    kind = Kind(
-        "fit",
-        "Shape fits",
-        (
-            *(
-                f"{frame}.{form}"
-                for frame in ("fit", "isb")
-                for form in ("ply", "stl", "obj", "csv")
-            ),
-            *("fit.osim", "osim.stl", "osim.csv"),
-        ),
-    )
+    kind = Kind("fit", "Shape fits", (*_ENDINGS, "fit.osim", "osim.stl", "osim.csv"))
     takes = BoneFitOptions
 
     @cached_property
@@ -256,9 +237,8 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
                 "(NIfTI, NRRD), or points (CSV, .fcsv, .mrk.json, 3-matic XML, C3D, TRC, .osim)."
             )
         if suffix in _TABLE_SUFFIXES and "landmark" not in (table := read_table(target, AXES)):
-            return self._fit(
-                np.column_stack([table.numbers(a, required=True) for a in AXES]), hints
-            )
+            cloud_mm = np.column_stack([table.numbers(a, required=True) for a in AXES])
+            return self._fit(cloud_mm, hints)
         return self._fit(read_points(target), hints)
 
     @classmethod
@@ -281,9 +261,8 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
         paths, results = ({row[key] for row in new} - {None} for key in ("path", "result"))
         with locked(output.folder), replacing(table) as scratch:
             earlier = _earlier_rows(table, output)
-            rows = [
-                r for r in earlier if r["path"] not in paths and r["result"] not in results
-            ] + new
+            kept = [r for r in earlier if r["path"] not in paths and r["result"] not in results]
+            rows = kept + new
             write_table(scratch, {name: [row.get(name) for row in rows] for name in FITS_COLUMNS})
         return []
 

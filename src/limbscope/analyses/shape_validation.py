@@ -16,7 +16,7 @@ from limbscope.core.progress import Progress, silent
 from limbscope.io.bones import Bones, read_template
 from limbscope.report.section import Chart, Section
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Provenance
+from limbscope.run.store import Kind
 from limbscope.shape import validation
 from limbscope.shape.building import Bone, Cohort, build_model
 from limbscope.shape.validation import Example, Protocol
@@ -59,7 +59,6 @@ class ShapeValidation(Result):
     notes: tuple[str, ...]
     model: BoneModel
     extremes: Mapping[str, tuple[Example, Example]]
-    provenance: Provenance | None
 
     @property
     def headline(self) -> str:

@@ -23,7 +23,7 @@ from limbscope.landmark.learned.recipe import Recipe
 from limbscope.landmark.learned.training_examples import TrainingRecording
 from limbscope.landmark.learned.training_run import fit
 from limbscope.report.section import Chart, Section, Table
-from limbscope.run.store import Kind, Provenance
+from limbscope.run.store import Kind
 
 CYCLE_MEASURES = ["signal", "cycles", "nrmse_pct", "nmcc", "delay_pct", "gain"]
 
@@ -50,7 +50,6 @@ class TrackerValidation(Result):
     cycles: pd.DataFrame
     results: tuple[LandmarkResult, ...]
     notes: tuple[str, ...]
-    provenance: Provenance | None
 
     @property
     def _unit(self) -> str:
@@ -192,19 +191,13 @@ def _errors(
 def _by_person(errors: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for (person, point), own in errors.groupby(["person", "point"], sort=False):
-        row = {
-            "person": person,
-            "point": point,
-            "recordings": own["file"].nunique(),
-            "labels": len(own),
-        }
+        row: dict[str, Any] = {"person": person, "point": point}
+        row |= {"recordings": own["file"].nunique(), "labels": len(own)}
         for unit in ("px", "mm"):
             error = own[f"error_{unit}"]
-            spread = error.quantile([0.25, 0.5, 0.75])
             row[f"mean_{unit}"] = error.mean()
-            row |= {
-                f"{name}_{unit}": q for name, q in zip(("q1", "median", "q3"), spread, strict=True)
-            }
+            for name, share in {"q1": 0.25, "median": 0.5, "q3": 0.75}.items():
+                row[f"{name}_{unit}"] = error.quantile(share)
         row["flagged_pct"] = 100 * (own["flag"] != "").mean()
         row["missing_pct"] = 100 * own["error_px"].isna().mean()
         rows.append(row)

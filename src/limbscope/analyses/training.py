@@ -28,7 +28,7 @@ from limbscope.landmark.learned.training_examples import (
 from limbscope.landmark.learned.training_run import TrainingRun, fit
 from limbscope.report.section import Chart, Section, Table
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Place, Provenance
+from limbscope.run.store import Kind, Place
 
 Made = TypeVar("Made", bound=Result)
 
@@ -152,7 +152,6 @@ class Learning(Analysis[TrainingOptions, Made]):
 class TrainedTracker(TrainingRun, Result):
     """The result of `train_tracker`: the `model`, its losses as `table`, and its `recordings`."""
 
-    provenance: Provenance | None
     formats = (".onnx",)
 
     @property
@@ -178,7 +177,7 @@ class TrainedTracker(TrainingRun, Result):
     @cached_property
     def charts(self) -> list[Chart]:
         """Draw the "loss"."""
-        from limbscope.report.landmark_learning import loss_chart
+        from limbscope.report.landmark import loss_chart
 
         return [loss_chart(self.table, self.best_step)]
 

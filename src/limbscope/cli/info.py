@@ -34,14 +34,8 @@ def info(
             complain(str(error))
             entries.append({"file": str(file), "error": terminal.worded(str(error))})
             continue
-        entries.append(
-            {
-                "file": str(file),
-                "kind": found.kind,
-                **found.facts,
-                "notes": list(map(terminal.worded, found.notes)),
-            }
-        )
+        notes = list(map(terminal.worded, found.notes))
+        entries.append({"file": str(file), "kind": found.kind, **found.facts, "notes": notes})
         if not as_json:
             typer.echo(f"{file}: " + terminal.worded("\n  ".join(found.summary)))
         terminal.remark(*found.notes)

@@ -68,16 +68,10 @@ def run(
         typer.echo(f"Ready to run: {len(plan.trials) - len(damaged)} of {len(plan.trials)} trials.")
         raise typer.Exit(bool(damaged))
 
+    given |= {"jobs": jobs, "scheduler": scheduler, "report": not no_report}
     try:
         with progress_bars() as progress:
-            result = run_study(
-                study,
-                jobs=jobs,
-                scheduler=scheduler,
-                report=not no_report,
-                progress=progress,
-                **given,
-            )
+            result = run_study(study, progress=progress, **given)
     except KeyboardInterrupt:
         typer.echo("Stopped. Finished trials are kept: run it again to do the rest.", err=True)
         raise typer.Exit(130) from None

@@ -1,6 +1,7 @@
 """The `flag` column: empty where all is well, else short codes joined by `+`."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -20,3 +21,8 @@ def stretches(mask: Bools) -> list[tuple[int, int]]:
     """List the runs of true values as (start, stop), with `stop` excluded."""
     edges = np.flatnonzero(np.diff(mask.astype(np.int8), prepend=0, append=0))
     return [(int(start), int(stop)) for start, stop in edges.reshape(-1, 2)]
+
+
+def count_codes(cells: Iterable[str]) -> Counter[str]:
+    """Count the codes in a column of flags, in the order in which they first appear."""
+    return Counter(code for cell in cells if cell for code in cell.split("+"))

@@ -114,11 +114,7 @@ def _footer(width: int, px_per_mm: float, top_mm: float, legend: str) -> Image:
     if legend:
         left = width - 290
         footer[9:22, left : left + 200] = _colours(np.linspace(0, 1, 200))
-        _write(
-            footer,
-            f"{legend}  0",
-            left - 14 - cv2.getTextSize(f"{legend}  0", _FONT, 0.45, 1)[0][0],
-            20,
-        )
+        start = f"{legend}  0"
+        _write(footer, start, left - 14 - cv2.getTextSize(start, _FONT, 0.45, 1)[0][0], 20)
         _write(footer, f"{top_mm:.2g} mm", left + 208, 20)
     return footer

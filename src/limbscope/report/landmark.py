@@ -1,4 +1,4 @@
-"""The report's section on one recording's landmarks."""
+"""The report's section on one recording's landmarks, and the figure of a tracker's training."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from limbscope.core.flags import stretches
 from limbscope.core.recording import spread_frames
 from limbscope.landmark.table import LandmarkTable
 from limbscope.landmark.track import FLAGS
+from limbscope.report.charts import Figure
 from limbscope.report.scan import SERIES, WARNING, WHITE, Painter, ScanView, scan_facts
 from limbscope.report.section import Chart, Table
 from limbscope.report.traces import trace_chart
@@ -75,34 +76,38 @@ def traces(result: LandmarkTable, table: pd.DataFrame) -> Chart:
 
 def tables(result: LandmarkTable) -> list[Table]:
     """List the points with their trackers, and any flagged stretches."""
-    points = Table(
-        "Points",
-        ("Point", "Tracker", "Why", "Frames where a click would help most"),
-        tuple(
-            (track.point, track.method, track.reason, ", ".join(map(str, track.next_clicks)))
-            for track in result.tracks
-        ),
-    )
-    flagged = _flag_table(result)
-    return [points, flagged] if flagged.rows else [points]
+    points, flagged = [], []
+    for track in result.tracks:
+        clicks = ", ".join(map(str, track.next_clicks))
+        points.append((track.point, track.method, track.reason, clicks))
+        for code, mask in track.flags.items():
+            spans = [f"{a}" if b == a + 1 else f"{a}–{b - 1}" for a, b in stretches(mask)]
+            if spans:
+                more = ", …" * (len(spans) > LISTED_STRETCHES)
+                listed = ", ".join(spans[:LISTED_STRETCHES]) + more
+                flagged.append((track.point, code, FLAGS[code], listed))
+    header = "Point", "Tracker", "Why", "Frames where a click would help most"
+    trackers = Table("Points", header, tuple(points))
+    flags = Table("Flagged frames", ("Point", "Flag", "Meaning", "Frames"), tuple(flagged))
+    return [trackers, flags] if flagged else [trackers]
 
 
 def facts(result: LandmarkTable) -> tuple[tuple[str, str], ...]:
     """State the scale, the times, and where each anatomical direction points."""
     ways = {(0, 1): "rightwards", (0, -1): "leftwards", (1, 1): "down", (1, -1): "up"}
     said = [f"{name.removesuffix('_mm')} is {ways[axis]}" for name, axis in result.axes.items()]
-    return scan_facts(result.info, result.field) + (("In the picture", ", ".join(said)),) * bool(
-        said
-    )
+    axes = [("In the picture", ", ".join(said))] if said else []
+    return (*scan_facts(result.info, result.field), *axes)
 
 
-def _flag_table(result: LandmarkTable) -> Table:
-    rows = []
-    for track in result.tracks:
-        for code, mask in track.flags.items():
-            spans = [f"{a}" if b == a + 1 else f"{a}–{b - 1}" for a, b in stretches(mask)]
-            if spans:
-                more = ", …" * (len(spans) > LISTED_STRETCHES)
-                listed = ", ".join(spans[:LISTED_STRETCHES]) + more
-                rows.append((track.point, code, FLAGS[code], listed))
-    return Table("Flagged frames", ("Point", "Flag", "Meaning", "Frames"), tuple(rows))
+def loss_chart(losses: pd.DataFrame, best_step: int) -> Chart:
+    """Draw the loss curves."""
+    figure = Figure((9.6, 3), layout="constrained")
+    axis = figure.subplots()
+    axis.plot(losses["step"], losses["training_loss"], ".-", label="Training, augmented")
+    axis.plot(losses["step"], losses["validation_loss"], ".-", label="Validation")
+    axis.axvline(best_step, color="grey", linestyle=":", label="Weights kept")
+    axis.set(xlabel="Step", ylabel="Loss")
+    axis.spines[["top", "right"]].set_visible(False)
+    axis.legend(frameon=False)
+    return Chart("loss", "The weights with the lowest validation loss are kept.", figure)

@@ -1,12 +1,12 @@
 """The muscle job's part of the report, and its lines drawn on the scan."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from limbscope.core.arrays import Image
+from limbscope.core.flags import count_codes
 from limbscope.muscle.measure import Measurement
 from limbscope.muscle.track import FLAGS
 from limbscope.report.scan import BLUE, WARNING, WHITE, YELLOW, Painter, ScanView
@@ -55,10 +55,9 @@ def telling_frames(table: pd.DataFrame) -> list[tuple[int, str]]:
 
 def flag_notes(table: pd.DataFrame) -> list[str]:
     """Say in words what each flag in the table means, and how often it is raised."""
-    counts = Counter(code for cell in table["flag"] if cell for code in cell.split("+"))
     return [
         f"{code}{f', {count} of {len(table)} rows' if len(table) > 1 else ''}: {FLAGS[code]}"
-        for code, count in counts.most_common()
+        for code, count in count_codes(table["flag"]).most_common()
     ]
 
 
@@ -66,9 +65,8 @@ def traces(table: pd.DataFrame, labelled: Sequence[int]) -> Chart:
     """Draw the measures of a video against time."""
     panels = MEASURES | {"series_elastic_length_mm": "Series elastic\nlength (mm)"}
     shown = [(column, title) for column, title in panels.items() if column in table]
-    return trace_chart(
-        table, [*shown, ("confidence", "Confidence")], by="muscle", labelled=labelled
-    )
+    shown.append(("confidence", "Confidence"))
+    return trace_chart(table, shown, by="muscle", labelled=labelled)
 
 
 def still_table(table: pd.DataFrame) -> Table:

@@ -40,27 +40,18 @@ def fit_tiles(
     turn = model.project(fit.vertices, mirrored=fit.mirrored)[1].turn
     # A left bone is seen from the same anatomical directions, so the picture is mirrored.
     flip = np.diag([-1.0 if fit.mirrored else 1.0, 1, 1])
-    return [
-        Tile(
-            fit.mesh(model),
-            flip @ view @ turn,
-            ", ".join(filter(None, (title * (n == 0), name))),
-            values_mm,
-            points,
-        )
-        for n, (name, view) in enumerate(model_views(model))
-    ]
+    mesh, tiles = fit.mesh(model), []
+    for number, (name, view) in enumerate(model_views(model)):
+        words = ", ".join(filter(None, (title if number == 0 else "", name)))
+        tiles.append(Tile(mesh, flip @ view @ turn, words, values_mm, points))
+    return tiles
 
 
 def _model_facts(model: ShapeModel) -> tuple[tuple[str, str], ...]:
     pieces = model.template.surface.n_pieces
-    return (
-        ("Model", f"{model.name}: {model.n_bones} bones of {model.n_people} people"),
-        (
-            "Surface",
-            f"{len(model.mean.vertices):,} vertices" + f" in {pieces} pieces" * (pieces > 1),
-        ),
-    )
+    made_of = f"{model.name}: {model.n_bones} bones of {model.n_people} people"
+    surface = f"{len(model.mean.vertices):,} vertices" + f" in {pieces} pieces" * (pieces > 1)
+    return ("Model", made_of), ("Surface", surface)
 
 
 def model_pictures(model: ShapeModel) -> tuple[Picture, Picture]:
@@ -100,6 +91,8 @@ def model_section(
     """Show the mean bone, the first modes, the variance and each bone's registration."""
     model = cohort.model
     shown = table[list(table.columns[: list(table.columns).index("flag") + 1 + MODES_SHOWN])]
+    size = f"{'apart from' if model.size_separate else 'in'} the modes; SD {model.size_sd:.1%}"
+    error = f"roughly {model.typical_error_mm:.1f} mm; shape validate measures it"
     return Section(
         title=model.name,
         summary=summary,
@@ -108,15 +101,8 @@ def model_section(
             ("Template", cohort.template_name or "your own"),
             ("Side", model.side or "unknown, as no name gives one"),
             ("Axes", _AXES[model.axes]),
-            (
-                "Size",
-                f"{'apart from' if model.size_separate else 'in'} the modes; "
-                f"SD {model.size_sd:.1%}",
-            ),
-            (
-                "Left-out error",
-                f"roughly {model.typical_error_mm:.1f} mm; shape validate measures it",
-            ),
+            ("Size", size),
+            ("Left-out error", error),
         ),
         notes=tuple(notes),
         blocks=(
@@ -156,12 +142,10 @@ def fit_section(title: str, model: ShapeModel, fit: Fit, seen: Points, summary: 
         values, legend, caption = fit.error_mm, "Distance", "The fit's distance from the target"
     top_mm = max(float(np.percentile(values, 99.5)), 0.25)
     pixels = draw_tiles([fit_tiles(model, fit, values, seen)], top_mm=top_mm, legend=legend)
+    spread = f"median {np.median(values):.2f} mm, at most {values.max():.2f} mm"
     return Section(
         title=title,
         summary=summary,
-        facts=(
-            *_model_facts(model),
-            (legend, f"median {np.median(values):.2f} mm, at most {values.max():.2f} mm"),
-        ),
+        facts=(*_model_facts(model), (legend, spread)),
         blocks=(Picture.of_pixels(pixels, caption, wide=True),),
     )

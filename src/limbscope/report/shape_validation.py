@@ -34,18 +34,15 @@ def validation_blocks(
         _table_one(tables["summary"]),
         _tests(tables["tests"]),
         curves_chart(tables["curves"]).picture,
-        *(
-            _best_and_worst(extremes[method])
-            for method in ("surface_few_modes", "sparse_few_modes")
-        ),
+        _best_and_worst(extremes["surface_few_modes"]),
+        _best_and_worst(extremes["sparse_few_modes"]),
     ]
     if len(tables["symmetry"]):
         named = tables["symmetry"].rename(columns=_MEASURES)
         blocks.append(Table.of_frame(named, "Left against mirrored right, after rigid alignment"))
     if len(flagged):
-        blocks.append(
-            Table.of_frame(flagged[["bone", "method", "rmse_mm", "flag"]], "Flagged fits")
-        )
+        shown = flagged[["bone", "method", "rmse_mm", "flag"]]
+        blocks.append(Table.of_frame(shown, "Flagged fits"))
     return blocks
 
 
@@ -73,9 +70,8 @@ def _tests(tests: pd.DataFrame) -> Table:
             "Wilcoxon p": tests.wilcoxon_p.map("{:.2g}".format, na_action="ignore"),
         }
     )
-    return Table.of_frame(
-        cells, f"Paired tests on the means of {tests.people.max()} people", decimals=3
-    )
+    caption = f"Paired tests on the means of {tests.people.max()} people"
+    return Table.of_frame(cells, caption, decimals=3)
 
 
 def curves_chart(curves: pd.DataFrame) -> Chart:
@@ -86,9 +82,8 @@ def curves_chart(curves: pd.DataFrame) -> Chart:
         "generalisation_mm": "Generalisation (mm)",
         "specificity_mm": "Specificity (mm)",
     }
-    for axes, (column, label) in zip(
-        figure.subplots(1, 3, sharex=True), labels.items(), strict=True
-    ):
+    panels = figure.subplots(1, 3, sharex=True)
+    for axes, (column, label) in zip(panels, labels.items(), strict=True):
         axes.plot(curves.modes, curves[column], "o-", markersize=3)
         axes.set(xlabel="Modes", ylabel=label, ylim=(0, 1.08 * curves[column].max()))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -51,19 +51,16 @@ def make_app(workspace: Workspace) -> FastAPI:
 
     @app.get("/api/catalogue")
     def listing() -> Response:
-        recordings, models = (
-            [entry.name for entry in entries]
-            for entries in (catalogue.recordings, catalogue.models)
-        )
+        recordings = [entry.name for entry in catalogue.recordings]
+        models = [entry.name for entry in catalogue.models]
         return JSONResponse({"title": catalogue.title, "recordings": recordings, "models": models})
 
     @app.get("/api/standings")
     def standings() -> Response:
         def one(number: int) -> payloads.Json:
+            entry, session = catalogue.recordings[number], workspace.sessions.get(number)
             try:
-                return payloads.standing(
-                    catalogue.recordings[number], catalogue.root, workspace.sessions.get(number)
-                )
+                return payloads.standing(entry, catalogue.root, session)
             except (InputError, OSError):
                 return {"state": "failed", "flagged": None}
 
@@ -85,7 +82,6 @@ def _in_words(request: Request, error: Exception) -> Response:
         return JSONResponse({"detail": f"{name}: {first['msg']}."}, 422)
     if isinstance(error, StoppedError):
         return JSONResponse({"detail": "Stopped."}, 409)
-    advice = ". Check the file's permissions and the disk's free space." * isinstance(
-        error, OSError
-    )
+    disk = isinstance(error, OSError)
+    advice = ". Check the file's permissions and the disk's free space." if disk else ""
     return JSONResponse({"detail": on_page(f"{error}{advice}")}, 400)

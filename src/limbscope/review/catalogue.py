@@ -49,11 +49,8 @@ class RecordingEntry:
         """Give the files of its labels, events and settings, which need not exist."""
         named = trial.settings if (trial := self.trial()) else {}
         labels = named.get("labels") or sidecar(self.path, LABELS)
-        return (
-            labels,
-            named.get("events") or sidecar(self.path, EVENTS),
-            sidecar(self.path, SETTINGS),
-        )
+        events = named.get("events") or sidecar(self.path, EVENTS)
+        return labels, events, sidecar(self.path, SETTINGS)
 
 
 @dataclass(frozen=True, kw_only=True)

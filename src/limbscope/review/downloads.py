@@ -27,9 +27,8 @@ def mean_step(table: RecordingResult | Path, events: Path, now: Annotations) -> 
     if now.events_problem:
         raise InputError(now.events_problem)
     options = CycleOptions.among(now.cycles)
-    return analyse_cycles(
-        table, events if events.exists() else None, options=options, side=now.side
-    )
+    marked = events if events.exists() else None
+    return analyse_cycles(table, marked, options=options, side=now.side)
 
 
 def export(
@@ -55,9 +54,8 @@ def export(
         if files.events.exists():
             steps = mean_step(outcomes[0].files[0], files.events, now)
             assert steps.provenance is not None
-            outcomes.append(
-                steps.store(Place(output, steps.provenance.stem, steps.provenance.kind))
-            )
+            place = Place(output, steps.provenance.stem, steps.provenance.kind)
+            outcomes.append(steps.store(place))
     except InputError as error:
         why = on_page(str(error).removeprefix(f"{outcomes[0].files[0]}: "))
         failed.append(Section(title="Steps", verdict="failed", summary=why))

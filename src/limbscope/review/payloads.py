@@ -53,13 +53,10 @@ def _saved_standing(entry: RecordingEntry, root: Path, job: Job) -> tuple[bool, 
     if _saved.get(place.record_path, (None,))[0] != state:
         found = None
         if saved := find_saved(entry, job, RecordingFiles(entry, root).current()):
-            facts = saved.record.outcome.get("facts")
-            share = (
-                facts["flagged_frames"] / facts["frames"]
-                if facts
-                else flagged_share(saved.columns())
-            )
-            found = saved.current, share
+            if facts := saved.record.outcome.get("facts"):
+                found = saved.current, facts["flagged_frames"] / facts["frames"]
+            else:
+                found = saved.current, flagged_share(saved.columns())
         _saved[place.record_path] = state, found
     return _saved[place.record_path][1]
 

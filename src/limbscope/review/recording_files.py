@@ -76,9 +76,8 @@ class RecordingFiles:
         # A saved result's choices hold until others are made here. A study states its own.
         self._adopted: dict[Job, dict[str, Any]] = {}
         for job, analysis in () if entry.trial() else ANALYSES.items():
-            if (
-                record := entry.place(analysis.kind).record()
-            ) and record.source == entry.path.resolve():
+            record = entry.place(analysis.kind).record()
+            if record and record.source == entry.path.resolve():
                 stated = record.settings if record.format == 1 else record.options
                 self._adopted[job] = {k: stated[k] for k in analysis.choices if k in stated}
         self._read()
@@ -108,9 +107,8 @@ class RecordingFiles:
         put = [replace(one, x_px=round(one.x_px, 2), y_px=round(one.y_px, 2)) for one in put]
         check_labels(put, info)
         contents = edits.edited_labels(self.labels, info, put, drop)
-        for frame, point in [(one.frame, one.point) for one in put][:1] or [k[:2] for k in drop][
-            :1
-        ]:
+        if edited := [(one.frame, one.point) for one in put] or [key[:2] for key in drop]:
+            frame, point = edited[0]
             self.history.save(self.labels, contents, self._read, point, frame)
 
     def edit_event(self, kind: Kind, frame: int, *, present: bool) -> None:
@@ -122,8 +120,7 @@ class RecordingFiles:
         if present and not 0 <= frame < info.n_frames:
             raise InputError(f"frame {frame} is outside the recording. Choose another.")
         with naming(path):
-            side = now.side
-            contents = edits.edited_events(path, info, side, kind, frame, present=present)
+            contents = edits.edited_events(path, info, now.side, kind, frame, present=present)
         self.history.save(path, contents, self._read, f"the step's {kind}", frame)
 
     def edit_settings(self, changes: Mapping[str, object]) -> None:
@@ -187,17 +184,22 @@ class RecordingFiles:
             options = analysis.takes(**self._adopted.get(job, {}) | given)
             analyses[job] = analysis(self.recording, options, entry.shared)
         cycles = trial.section("cycles") if trial else {}
-        now = Annotations(
-            self._revision + 1, analyses, trial.job if trial else None, cycles, (), ""
-        )
+        marks, problem = list[edits.Mark](), ""
         if cycles.keys() & ALIGNING or self.events.suffix.lower() == ".c3d":
             problem = "The study takes this trial's steps from another instrument: see its report."
-            now = replace(now, events_problem=problem)
         elif self.events.exists():
+            info, side = analyses["landmark"].info, analyses["landmark"].options.side
             try:
                 with naming(self.events):
-                    own = edits.read_own_events(self.events, now.info)
-                    now = replace(now, marks=tuple(edits.marks_of(own, now.info, now.side)))
+                    marks = edits.marks_of(edits.read_own_events(self.events, info), info, side)
             except InputError as error:
-                now = replace(now, events_problem=str(error))
+                problem = str(error)
+        now = Annotations(
+            self._revision + 1,
+            analyses,
+            trial.job if trial else None,
+            cycles,
+            tuple(marks),
+            problem,
+        )
         self._revision, self._states, self._annotations = now.revision, states, now

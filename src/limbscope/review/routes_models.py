@@ -83,9 +83,8 @@ def model_routes(workspace: Workspace) -> APIRouter:
                     folder = workspace.new_folder()
                     made = files.export(source, asked.side, folder, refine=asked.refine)
                     return JSONResponse(workspace.offer(made))
-                return JSONResponse(
-                    payloads.fit(files.fit(source, asked.side, refine=asked.refine))
-                )
+                shown = files.fit(source, asked.side, refine=asked.refine)
+                return JSONResponse(payloads.fit(shown))
         except InputError as error:
             raise InputError(str(error).replace(str(source), source.name)) from error
 

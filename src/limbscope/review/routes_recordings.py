@@ -106,20 +106,12 @@ def recording_routes(workspace: Workspace) -> APIRouter:
         try:
             if shown is None:
                 raise InputError("There is no result to average yet.")
-            return JSONResponse(
-                payloads.mean_step(mean_step(shown.source, session.files.events, now))
-            )
+            averaged = mean_step(shown.source, session.files.events, now)
+            return JSONResponse(payloads.mean_step(averaged))
         except InputError as error:
             # Too few steps is the usual state while they are being marked, and no failure.
-            return JSONResponse(
-                {
-                    "problem": on_page(
-                        str(error)
-                        .removeprefix("table: ")
-                        .removeprefix(f"{shown and shown.source}: ")
-                    )
-                }
-            )
+            why = str(error).removeprefix("table: ").removeprefix(f"{shown and shown.source}: ")
+            return JSONResponse({"problem": on_page(why)})
 
     @routes.post("/labels")
     def labels(session: Open, edit: LabelEdit) -> None:

@@ -102,12 +102,10 @@ class Session:
             after = self.files.current().analyses
             for job, slot in self.slots.items():
                 clicked = repr(before[job].labels) != repr(after[job].labels)
-                if (slot.shown or slot.error or clicked) and before[job].values != after[
-                    job
-                ].values:
-                    self.worker.submit(
-                        DOING[job], partial(self._bring_up_to_date, job, edited=True)
-                    )
+                changed = before[job].values != after[job].values
+                if changed and (slot.shown or slot.error or clicked):
+                    update = partial(self._bring_up_to_date, job, edited=True)
+                    self.worker.submit(DOING[job], update)
             self._save_soon()
         return answer
 

@@ -59,13 +59,8 @@ class Outcome:
     @classmethod
     def of(cls, record: Record, source: Path) -> "Outcome":
         """Recall an earlier run's."""
-        return cls(
-            source=source,
-            files=tuple(record.files),
-            record=record.path,
-            reused=True,
-            **record.outcome,
-        )
+        files = tuple(record.files)
+        return cls(source=source, files=files, record=record.path, reused=True, **record.outcome)
 
 
 @dataclass(frozen=True)

@@ -229,15 +229,13 @@ class Place:
             names = {path.relative_to(folder).as_posix(): new for path, new in staged.new.items()}
             for scratch in names.values():
                 flush(scratch)
-            inputs = made_from.inputs.items()
+            sums = made_from.inputs.items()
             record = Record(
                 path=self.record_path,
                 format=RECORD_FORMAT,
                 limbscope=VERSION,
                 kind=self.kind.name,
-                inputs=[
-                    {"path": portable(file, folder), "sha256": value} for file, value in inputs
-                ],
+                inputs=[{"path": portable(file, folder), "sha256": value} for file, value in sums],
                 settings=as_json(settings, folder),
                 results=list(names),
                 options=as_json(made_from.options, folder),

@@ -41,9 +41,8 @@ class Failure:
 def size_of(source: Path) -> int:
     """Give the bytes of a file or a folder of frames; none if it cannot be read."""
     try:
-        return sum(
-            file.stat().st_size for file in (source.iterdir() if source.is_dir() else [source])
-        )
+        files = source.iterdir() if source.is_dir() else [source]
+        return sum(file.stat().st_size for file in files)
     except OSError:
         return 0
 

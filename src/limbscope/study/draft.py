@@ -7,11 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from limbscope.analyses import JOBS
 from limbscope.core.errors import InputError
 from limbscope.core.options import Scan
 from limbscope.io.atomic import replacing
 from limbscope.io.bones import is_bone_file, side_in_name
+from limbscope.io.exports import workbook
 from limbscope.io.file_names import LABELS
 from limbscope.io.labels import LABEL_COLUMNS
 from limbscope.io.recording_inputs import gather
@@ -141,10 +144,6 @@ def draft_study(
 
 
 def _write_workbook(path: Path, columns: dict[str, Sequence[str]]) -> None:
-    import pandas as pd
-
-    from limbscope.io.exports import workbook
-
     with workbook(path) as new_sheet:
         new_sheet("Trials", list(columns))(pd.DataFrame(columns))
 

@@ -47,10 +47,10 @@ class Trial:
     file: str
     path: Path
     job: str
-    stem: str
+    stem: str = ""
     person: str
     task: str
-    side: str
+    side: str = ""
     settings: Mapping[str, Any]
     stated: Mapping[str, Any]
     defaults: Mapping[str, Any]
@@ -82,13 +82,8 @@ class Trial:
                 nearby |= {f"{job}.{k}": v for job in JOBS for k, v in nearby.get(job, {}).items()}
         settings = {k: v for k, v in self.defaults.items() if k not in nearby} | dict(self.stated)
         taken = {"side", *JOB_KEYS[self.job], *(LATER_KEYS if self.job in RECORDING_JOBS else ())}
-        return replace(
-            self,
-            side=settings.get("side") or nearby.get("side", ""),
-            settings={
-                k: v for k, v in settings.items() if k in taken or k.startswith(f"{self.job}.")
-            },
-        )
+        own = {k: v for k, v in settings.items() if k in taken or k.startswith(f"{self.job}.")}
+        return replace(self, side=settings.get("side") or nearby.get("side", ""), settings=own)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -170,10 +165,8 @@ def _trial(row: SheetRow, defaults: Settings, overrides: Mapping[str, Any]) -> T
         file=row.file,
         path=row.path,
         job=job,
-        stem="",
         person=settings.get("person", ""),
         task=settings.get("task", ""),
-        side="",
         settings={},
         stated=row.settings | dict(overrides),
         defaults=defaults,
@@ -189,9 +182,8 @@ def _named(trials: Sequence[Trial], sheet: Path, problems: Problems) -> list[Tri
     first: dict[tuple[Path, str, str], Trial] = {}
     named = []
     for trial in trials:
-        same = first.setdefault(
-            (trial.path, trial.job, repr(sorted(trial.settings.items()))), trial
-        )
+        work = trial.path, trial.job, repr(sorted(trial.settings.items()))
+        same = first.setdefault(work, trial)
         if same is not trial:
             problems.found.append(
                 f"{sheet.name}: line {trial.line}: {trial.file} is on line {same.line} too, with "

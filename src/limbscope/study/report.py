@@ -2,16 +2,14 @@
 
 import base64
 import re
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from limbscope.analyses import JOBS
 from limbscope.core.signal import Signal
 from limbscope.io.results import read_result
 from limbscope.io.traces import load_traces
-from limbscope.report.section import Section
-from limbscope.report.study import TrialLine, study_sections
+from limbscope.report.section import Picture, Section, Table, Verdict, link, tally
 from limbscope.report.study_curves import Curves
 from limbscope.stats.traces import main_signals, signals_of
 from limbscope.study.plan import Study, Trial
@@ -20,6 +18,8 @@ from limbscope.study.trials import TrialOutcome
 
 #: The report shows a scan of this many of the trials that need a look.
 MOST_SCANS = 6
+LONGEST_NAME = 40
+WORDS = {"good": "No flags", "check": "Check", "failed": "Failed"}
 #: A muscle's further columns, which say much the same as its first three.
 UNPLOTTED = (
     "fascicle_velocity_mm_per_s",
@@ -40,34 +40,68 @@ def study_curves(study: Study, outcomes: Sequence[TrialOutcome]) -> Curves:
 def report_sections(
     study: Study, outcomes: Sequence[TrialOutcome], methods: Sequence[str]
 ) -> list[Section]:
-    """Lay out the report."""
-    lines = []
-    for trial, outcome in zip(study.trials, outcomes, strict=True):
-        line = TrialLine(
-            file=trial.file,
-            stem=trial.stem,
-            job=trial.job,
-            person=trial.person,
-            side=trial.side,
-            task=trial.task,
-            verdict=outcome.status,
-            summary=outcome.summary,
-            reasons=outcome.reasons,
-            page=outcome.files.get("page"),
-            steps_page=outcome.files.get("steps_page"),
+    """Lay out the trials to look at first, the methods, and each job's curves."""
+    done = list(zip(study.trials, outcomes, strict=True))
+    urgent = [done[place] for place in needing_a_look(outcomes)]
+    rows = tuple((WORDS[o.status], _name(trial, o), o.reasons) for trial, o in urgent)
+    first = [Table("Look at these first", ("Status", "Trial", "Why"), rows)] if rows else []
+    text = Table("What was run, to adapt for a paper", ("Methods",), tuple((m,) for m in methods))
+    statuses = [outcome.status for outcome in outcomes]
+    overview = Section(
+        title="The study",
+        verdict=_verdict(statuses, doubtful=bool(study.notes)),
+        summary=f"{tally(statuses)}.",
+        notes=study.notes,
+        blocks=(*first, *_scans(study.folder, urgent), text),
+    )
+    curves = study_curves(study, outcomes)
+    by_job = {job: [(trial, o) for trial, o in done if trial.job == job] for job in JOBS}
+    return [overview, *(_job_section(job, own, curves) for job, own in by_job.items() if own)]
+
+
+def _name(trial: Trial, outcome: TrialOutcome) -> str:
+    """Give its file, or its stem where that is long, as a link to its own page."""
+    name = trial.file if len(trial.file) <= LONGEST_NAME else trial.stem
+    return link(name, outcome.files["page"]) if "page" in outcome.files else name
+
+
+def _scans(folder: Path, urgent: Sequence[tuple[Trial, TrialOutcome]]) -> Iterator[Picture]:
+    """Take the first scan from each trial's own page."""
+    shown = [(trial, o) for trial, o in urgent if "page" in o.files and trial.job != "build"]
+    for trial, outcome in shown[:MOST_SCANS]:
+        page = (folder / outcome.files["page"]).read_bytes()
+        if first := re.search(rb"data:image/jpeg;base64,([^\"]+)", page):
+            yield Picture(trial.stem, "image/jpeg", base64.b64decode(first[1]))
+
+
+def _verdict(statuses: Sequence[Verdict], *, doubtful: bool = False) -> Verdict:
+    if set(statuses) == {"failed"}:
+        return "failed"
+    return "check" if doubtful or set(statuses) - {"good"} else "good"
+
+
+def _job_section(job: str, done: Sequence[tuple[Trial, TrialOutcome]], curves: Curves) -> Section:
+    header = "Trial", "Person", "Side", "Task", "Status", "Result", ""
+    rows = tuple(
+        (
+            _name(trial, outcome),
+            trial.person,
+            trial.side,
+            trial.task,
+            WORDS[outcome.status],
+            outcome.summary or outcome.reasons,
+            link("Steps", outcome.files["steps_page"]) if "steps_page" in outcome.files else "",
         )
-        lines.append(line)
-    urgent = needing_a_look(outcomes)
-    pages = ((n, lines[n].page) for n in urgent if lines[n].page and lines[n].job != "build")
-    scans = {}
-    for place, page in islice(pages, MOST_SCANS):
-        if first := re.search(
-            rb"data:image/jpeg;base64,([^\"]+)", (study.folder / str(page)).read_bytes()
-        ):
-            scans[place] = base64.b64decode(first[1])
-    titles = {job: command.load().kind.title for job, command in JOBS.items()}
-    return study_sections(
-        lines, urgent, scans, study_curves(study, outcomes), methods, study.notes, titles
+        for trial, outcome in done
+    )
+    statuses = [outcome.status for _, outcome in done]
+    pictures = [chart.picture for chart in curves.charts(job)]
+    return Section(
+        title=JOBS[job].load().kind.title,
+        verdict=_verdict(statuses),
+        summary=f"{tally(statuses)}.",
+        notes=("Further signals are in the tables only.",) * bool(curves.unplotted[job]),
+        blocks=(*pictures, Table("Every trial", header, rows)),
     )
 
 

@@ -1,7 +1,5 @@
 """`limbscope run`: every trial of a study, and the tables and the report across them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -9,7 +7,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from limbscope.analyses import JOBS
 from limbscope.analyses.result import Result
@@ -18,7 +18,7 @@ from limbscope.core.options import Calibration
 from limbscope.core.picture import SpacingLike
 from limbscope.core.progress import Progress, silent
 from limbscope.io.results import read_result
-from limbscope.report.section import Chart, tally
+from limbscope.report.section import Chart, Section, tally
 from limbscope.run.executors import cluster, cores, local_workers
 from limbscope.run.folder_report import write_report
 from limbscope.run.store import Output, Place, Provenance, writing_into
@@ -29,11 +29,6 @@ from limbscope.study.plan import MODELS, PER_TRIAL, Study, load_study
 from limbscope.study.similar_trials import with_study_doubts
 from limbscope.study.tables import write_tables
 from limbscope.study.trials import BuildTask, TrialOutcome, cohorts, in_study_terms
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from limbscope.report.section import Section
 
 #: A piece of work, with the places of the trials that it does.
 Piece = tuple[Sequence[int], Work[Any]]
@@ -61,7 +56,6 @@ class StudyResult(Result):
     files: tuple[Path, ...]
     text_columns: tuple[str, ...]
     report: Path | None
-    provenance: None = None
 
     @property
     def headline(self) -> str:
@@ -181,10 +175,8 @@ def run_study(
     plan, damaged = check_study(
         study, out=out, overwrite=overwrite, mm_per_px=mm_per_px, fps=fps, progress=progress
     )
-    output, made_from = (
-        Output(plan.folder, report, overwrite, jobs),
-        claim_folder(plan, overwrite=overwrite),
-    )
+    output = Output(plan.folder, report, overwrite, jobs)
+    made_from = claim_folder(plan, overwrite=overwrite)
     tables = plan.place(report=report, overwrite=overwrite)
     with writing_into(plan.folder, plan.folder / PER_TRIAL), ExitStack() as stack:
         remote = stack.enter_context(cluster(scheduler)) if scheduler else None
@@ -202,9 +194,8 @@ def run_study(
                 found[place] = outcome
                 progress("Trials", len(found), len(plan.trials))
         worded = [in_study_terms(trial, found[place]) for place, trial in enumerate(plan.trials)]
-        return _write(
-            plan, with_study_doubts(plan.trials, worded), tables, made_from, local, progress
-        )
+        outcomes = with_study_doubts(plan.trials, worded)
+        return _write(plan, outcomes, tables, made_from, local, progress)
 
 
 def _waves(
@@ -217,9 +208,8 @@ def _waves(
 
     def add(wave: list[Piece], places: Sequence[int], source: Path, task: Any) -> None:
         size = sum(size_of(trials[place].path) for place in places)
-        wave.append(
-            (places, Work(source, partial(_where_seen, study.place().record_path, task), size))
-        )
+        call = partial(_where_seen, study.place().record_path, task)
+        wave.append((places, Work(source, call, size)))
 
     for place, task in trial_tasks(study, report=output.report).items():
         if place not in damaged:
@@ -262,9 +252,8 @@ def _outcomes(
     for number, result in run_on(executor, pieces) if executor else run_here(pieces, 1, progress):
         places = ready[number][0]
         result = TrialOutcome(error=result.message) if isinstance(result, Failure) else result
-        yield from zip(
-            places, result if isinstance(result, list) else [result] * len(places), strict=True
-        )
+        each = result if isinstance(result, list) else [result] * len(places)
+        yield from zip(places, each, strict=True)
 
 
 def _write(
@@ -276,15 +265,14 @@ def _write(
     progress: Progress,
 ) -> StudyResult:
     """Write the tables, while a worker lays out the report if there is one."""
-    text, sections = methods(study.trials, outcomes), list["Section"]()
+    text, sections = methods(study.trials, outcomes), list[Section]()
     work = Work(study.path, partial(_sections, study, outcomes, text), 0)
     laid_out = executor.submit(attempt, work, silent) if executor and place.output.report else None
     statuses = [outcome.status for outcome in outcomes]
     settings = {"trials": len(outcomes), "failed": statuses.count("failed")}
     doubts = ["Some trials need a look."] * (set(statuses) != {"good"})
-    with place.writing(
-        made_from, settings, {"summary": tally(statuses), "doubts": doubts}
-    ) as files:
+    outcome = {"summary": tally(statuses), "doubts": doubts}
+    with place.writing(made_from, settings, outcome) as files:
         text_columns = write_tables(files, study, outcomes, text, progress)
         files("methods.txt").write_text("\n\n".join(text) + "\n", encoding="utf-8")
         if place.output.report:
@@ -293,9 +281,8 @@ def _write(
             found = laid_out.result() if laid_out else attempt(work, progress)
             if isinstance(found, Failure):
                 raise InputError(f"{found.message} The trials' own results are kept.")
-            files(place.page_ending).write_text(
-                render_page(study.title, sections := found), "utf-8"
-            )
+            sections = found
+            files(place.page_ending).write_text(render_page(study.title, sections), "utf-8")
     report = write_report(study.folder, study.title, sections, [place.record_path] * bool(sections))
     return StudyResult(
         study=study,

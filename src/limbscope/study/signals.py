@@ -19,7 +19,7 @@ from limbscope.io.signals import choose_signal, names_no_recording, read_signals
 from limbscope.io.tables import column_key
 from limbscope.io.traces import TEXT_COLUMNS, load_traces
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Provenance, StagedFiles
+from limbscope.run.store import Kind, StagedFiles
 from limbscope.stats.traces import NOT_SIGNALS, POSITION, signals_of
 
 #: Two instruments that start together may stop this share of the frames apart.
@@ -47,7 +47,6 @@ class Joined(Result):
 
     table: pd.DataFrame
     doubts: list[str] = field()
-    provenance: Provenance | None
     notes, headline = (), ""
 
 
@@ -69,7 +68,7 @@ class Join(Analysis[JoinOptions, Joined]):
             taken = name in (*rows, *TEXT_COLUMNS, "time", "group")
             special = taken or NOT_SIGNALS.fullmatch(name) or POSITION.fullmatch(name)
             rows[f"signal_{name}" if special else name] = values
-        return Joined(rows, doubts, self.provenance)
+        return Joined(rows, doubts, provenance=self.provenance)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,7 +76,6 @@ class Storage(Result):
     """A table's signals against time, for OpenSim. With none, it has no file."""
 
     signals: dict[str, Signal]
-    provenance: Provenance | None
 
     def outcome(self, source: Path) -> Outcome:
         """Say so if there is nothing to write."""
@@ -101,7 +99,7 @@ class StorageExport(Analysis[Options, Storage]):
     def solve(self, context: Context) -> Storage:
         """Take its measurements, with flagged rows as gaps."""
         signals, clock = signals_of(load_traces(self.source, "table"))
-        return Storage(signals if clock == "time_s" else {}, self.provenance)
+        return Storage(signals if clock == "time_s" else {}, provenance=self.provenance)
 
 
 def signals_at(
@@ -145,6 +143,6 @@ def _beyond(signal: Signal, at_s: Floats) -> list[str]:
             f"the signals {spans}. Set signal.offset_s to their time at the first frame, "
             'or to "start" if they begin there.'
         )
-    return [f"The signals {spans}, so {outside} frames have none."] * bool(
-        outside > max(1, UNCOVERED * len(frames_s))
-    )
+    if outside > max(1, UNCOVERED * len(frames_s)):
+        return [f"The signals {spans}, so {outside} frames have none."]
+    return []

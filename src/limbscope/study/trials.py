@@ -9,6 +9,8 @@ from limbscope.analyses import JOBS
 from limbscope.analyses.base import Analysis
 from limbscope.analyses.compare import Compare, CompareOptions
 from limbscope.analyses.cycles import Cycles, StepOptions
+from limbscope.analyses.shape_build import BuildOptions, ShapeBuild
+from limbscope.analyses.shape_validation import ShapeValidate, ValidationOptions
 from limbscope.core.errors import reworded
 from limbscope.core.progress import Progress
 from limbscope.io.file_names import EVENTS, distinct_stems
@@ -123,10 +125,10 @@ class TrialTask:
             "steps_page": named("cycles", ".html"),
         }
         stages, error = done.values(), later.message if isinstance(later, Failure) else ""
-        contents = {
-            "joined": "join" in done,
-            "sha256": next(iter(analysis.provenance.inputs.values())),
-        }
+        facts = {name: value for stage in stages for name, value in stage.facts.items()}
+        if trial.job in RECORDING_JOBS:
+            facts["joined"] = "join" in done
+            facts["sha256"] = next(iter(analysis.provenance.inputs.values()))
         return TrialOutcome(
             summary="; ".join(filter(None, (stage.summary.rstrip(".") for stage in stages))),
             error=error,
@@ -136,8 +138,7 @@ class TrialTask:
                 note for s in stages for note in s.notes if s is first or note not in s.doubts
             ),
             files={what: name for what, name in files.items() if name},
-            facts={k: v for stage in stages for k, v in stage.facts.items()}
-            | (contents if trial.job in RECORDING_JOBS else {}),
+            facts=facts,
         )
 
     def _later(self, job: Kind, done: dict[str, Outcome], progress: Progress) -> None:
@@ -146,11 +147,8 @@ class TrialTask:
 
         table = done["first"].files[0]
         if signals := self.join_options(table):
-            run(
-                "join",
-                Join(self.trial.path, signals, self.shared),
-                self._place(job, ".joined", page=False),
-            )
+            joined = Join(self.trial.path, signals, self.shared)
+            run("join", joined, self._place(job, ".joined", page=False))
             table = done["join"].files[0]
         if steps := self.step_options():
             run("cycles", Cycles(table, steps, self.shared), self._place(Cycles.kind))
@@ -174,15 +172,11 @@ class BuildTask:
 
     def __call__(self, progress: Progress) -> list[TrialOutcome]:
         """Build the model and validate it if asked, unless that is done; give each bone's part."""
-        from limbscope.analyses.shape_build import BuildOptions, ShapeBuild
-        from limbscope.analyses.shape_validation import ShapeValidate, ValidationOptions
-
         bones, options = [trial.path for trial in self.trials], self.trials[0].options()
         names = distinct_stems(bones)
         if all(trial.person for trial in self.trials):
-            options["people"] = {
-                n: trial.person for n, trial in zip(names, self.trials, strict=True)
-            }
+            people = [trial.person for trial in self.trials]
+            options["people"] = dict(zip(names, people, strict=True))
         named = dict(zip(names, bones, strict=True))
 
         def run(analysis: Analysis[Any, Any], place: Place) -> Outcome:
@@ -198,17 +192,15 @@ class BuildTask:
         place = Place(output, validation.stem, validation.kind)
         if not self.trials[0].settings.get("build.validate"):
             place.remove()
-        elif isinstance(
-            v := attempt(Work(output.folder, lambda _: run(validation, place), 0), progress),
-            Failure,
-        ):
-            error = v.message
         else:
-            facts["validation"], reused = v.summary, reused and v.reused
-        files = {"bones": "model.bones.csv"} | (
-            {"page": "model.html"} if self.output.report else {}
-        )
-        files = {what: f"{MODELS}/{self.name}/{name}" for what, name in files.items()}
+            scored = attempt(Work(output.folder, lambda _: run(validation, place), 0), progress)
+            if isinstance(scored, Failure):
+                error = scored.message
+            else:
+                facts["validation"], reused = scored.summary, reused and scored.reused
+        files = {"bones": f"{MODELS}/{self.name}/model.bones.csv"}
+        if self.output.report:
+            files["page"] = f"{MODELS}/{self.name}/model.html"
         outcomes, columns = [], facts.pop("bones")
         for row, (trial, name) in enumerate(zip(self.trials, names, strict=True)):
             if name in built.left_out:
@@ -237,9 +229,8 @@ class BuildTask:
 def in_study_terms(trial: Trial, outcome: TrialOutcome) -> TrialOutcome:
     """Name each setting in a trial's messages by its key."""
     names = key_names(trial.job)
-    doubts, notes = (
-        tuple(reworded(s, names) for s in own) for own in (outcome.doubts, outcome.notes)
-    )
+    doubts = tuple(reworded(doubt, names) for doubt in outcome.doubts)
+    notes = tuple(reworded(note, names) for note in outcome.notes)
     return replace(outcome, error=reworded(outcome.error, names), doubts=doubts, notes=notes)
 
 
