@@ -122,16 +122,14 @@ class CycleAnalysis(Result):
         names = [name for name in self.main_signals if name in means] or list(means)
         shown = {name: means[name] for name in names[:MOST_PLOTTED]}
         points = {name.rpartition(".")[0] for name in shown}
+        of_points = {name: means[name] for name in means if name.rpartition(".")[0] in points}
+        signals = [self.signals[name] for name in shown]
         phase, middle_pct = self.options.phase, self.middle_pct
         charts = [
             drawn.curves_chart(shown, self.curves, middle_pct, phase),
-            drawn.cuts_chart(
-                [self.signals[name] for name in shown][:2], self.cuts, self.steps, self.clock
-            ),
+            drawn.cuts_chart(signals[:2], self.cuts, self.steps, self.clock),
             drawn.rate_chart(shown, middle_pct, phase),
-            drawn.path_chart(
-                {n: means[n] for n in means if n.rpartition(".")[0] in points}, middle_pct
-            ),
+            drawn.path_chart(of_points, middle_pct),
             drawn.icc_chart(self.summary[self.summary["signal"].isin(list(shown))]),
         ]
         if len(self.errors):

@@ -193,9 +193,8 @@ class FittedBone(Result):
     @cached_property
     def charts(self) -> list[Chart]:
         """Draw the "bone", coloured by its error or its uncertainty."""
-        return [
-            Chart.of_picture("bone", b) for b in self.section("").blocks if isinstance(b, Picture)
-        ]
+        pictures = [block for block in self.section("").blocks if isinstance(block, Picture)]
+        return [Chart.of_picture("bone", picture) for picture in pictures]
 
     def section(self, title: str) -> Section:
         """Show the bone from four sides."""

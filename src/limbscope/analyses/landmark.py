@@ -76,18 +76,15 @@ class LandmarkResult(RecordingResult):
     @property
     def settings(self) -> dict[str, Any]:
         """What it was tracked with, as its JSON record has it."""
+        points = {
+            one.point: {"tracker": one.method, "reason": one.reason, "next_clicks": one.next_clicks}
+            for one in self.tracks
+        }
         return super().settings | {
             "target": self.analysis.options.target,
             "scale_source": self.info.spacing_source,
             "placement": dict(self.tracked.placement),
-            "points": {
-                one.point: {
-                    "tracker": one.method,
-                    "reason": one.reason,
-                    "next_clicks": one.next_clicks,
-                }
-                for one in self.tracks
-            },
+            "points": points,
         }
 
     def outcome(self, source: Path) -> Outcome:

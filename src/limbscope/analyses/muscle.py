@@ -27,7 +27,7 @@ from limbscope.muscle.paper.settings import DistortionSettings
 from limbscope.muscle.series_elastic import series_elastic_length
 from limbscope.muscle.track import FLAGS
 from limbscope.report.scan import Painter, scan_facts
-from limbscope.report.section import Chart, Picture, Section, Table
+from limbscope.report.section import Chart, Section, Table
 from limbscope.run.batch import Batch
 from limbscope.run.store import Kind, Output
 
@@ -126,10 +126,11 @@ class MuscleResult(RecordingResult):
 
     def section(self, title: str) -> Section:
         """Show the most telling frames, and the traces or the numbers."""
-        from limbscope.report.muscle import flag_notes, still_table, telling_frames
+        from limbscope.report.muscle import MEASURES, flag_notes, telling_frames
 
         still, flagged = self.table["frame"].nunique() == 1, flag_notes(self.table)
-        last: Picture | Table = still_table(self.table) if still else self.charts[0].picture
+        numbers = self.table[["muscle", *MEASURES, "confidence", "flag"]]
+        last = Table.of_frame(numbers, "Measurements") if still else self.charts[0].picture
         return Section(
             title=title,
             summary=self.headline,

@@ -90,10 +90,8 @@ class ShapeValidation(Result):
         blocks = validation_blocks({name: getattr(self, name) for name in _ENDINGS}, self.extremes)
         whole = self.model.section(title)
         notes = tuple(dict.fromkeys((*self.notes, *whole.notes)))
-        shown = (*blocks, *whole.blocks)
-        return replace(
-            whole, title="Left-out people", summary=self.headline, notes=notes, blocks=shown
-        )
+        title, shown = "Left-out people", (*blocks, *whole.blocks)
+        return replace(whole, title=title, summary=self.headline, notes=notes, blocks=shown)
 
     def further_tables(self) -> dict[str, Any]:
         """Give all but the main one."""

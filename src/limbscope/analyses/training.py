@@ -183,10 +183,8 @@ class TrainedTracker(TrainingRun, Result):
 
     def section(self, title: str) -> Section:
         """Show the losses, and each recording's part."""
-        parts = Table.of_frame(
-            self.recordings, "Dense frames are those that the tracker was sure of"
-        )
-        blocks = self.charts[0].picture, parts
+        caption = "Dense frames are those that the tracker was sure of"
+        blocks = self.charts[0].picture, Table.of_frame(self.recordings, caption)
         return Section(title="model.onnx", summary=self.headline, notes=self.notes, blocks=blocks)
 
     def write_main(self, path: Path) -> None:

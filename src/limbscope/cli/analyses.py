@@ -11,6 +11,7 @@ from limbscope.analyses import Command
 from limbscope.cli import terminal
 from limbscope.core.errors import InputError
 from limbscope.core.options import Options, nested_in, parts_of, usage_of
+from limbscope.run.store import RESULTS, Output
 
 
 def _parameter(name: str, annotation: Any, default: Any = inspect.Parameter.empty) -> Any:
@@ -54,17 +55,14 @@ def stated(model: type[Options], given: dict[str, Any]) -> Any:
 
 def command_of(command: Command) -> Callable[..., None]:
     """Make the function that typer reads a command's arguments and options from."""
-    from limbscope.run.store import RESULTS, Output
-
     analysis, parameters = command.load(), []
     fields = analysis.takes.model_fields
     for word in command.arguments.split():
         name = "sources" if word.endswith("...") else word.lower()
         text = fields[name].description if name in fields else None
         kind = str if name in fields else list[Path]
-        parameters.append(
-            _parameter(name, Annotated[kind, typer.Argument(metavar=word.rstrip("."), help=text)])
-        )
+        argument = typer.Argument(metavar=word.rstrip("."), help=text)
+        parameters.append(_parameter(name, Annotated[kind, argument]))
     for name, flag, annotation in _options(analysis.takes):
         if name not in command.arguments.lower().split():
             parameters.append(_parameter(name.replace(".", "__"), annotation, None))

@@ -1,41 +1,34 @@
 """`limbscope review`."""
 
+import threading
+import webbrowser
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
 from limbscope.cli import terminal
 
-Reviewed = Annotated[
-    Path, typer.Argument(metavar="PATH", help="A recording, a folder, a study or a shape model.")
-]
-Results = Annotated[
-    Path | None,
-    typer.Option("--out", metavar="DIR", help="The folder of results, to show and to keep up."),
-]
-Port = Annotated[
-    int, typer.Option("--port", min=0, max=65535, help="The port; 0 takes any free one.")
-]
-NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the page's address.")]
-Sequences = Annotated[
-    bool, typer.Option("--sequences", help="Take each folder of pictures as one recording.")
-]
-
 
 def review(
-    path: Reviewed,
+    path: Annotated[
+        Path, Argument(metavar="PATH", help="A recording, a folder, a study or a shape model.")
+    ],
     mm_per_px: terminal.MmPerPx = None,
     fps: terminal.Fps = None,
-    sequences: Sequences = False,
-    out: Results = None,
-    port: Port = 0,
-    no_browser: NoBrowser = False,
+    sequences: Annotated[
+        bool, Option("--sequences", help="Take each folder of pictures as one recording.")
+    ] = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder of results, to show and to keep up.")
+    ] = None,
+    port: Annotated[int, Option(min=0, max=65535, help="The port; 0 takes any free one.")] = 0,
+    no_browser: Annotated[
+        bool, Option("--no-browser", help="Only print the page's address.")
+    ] = False,
 ) -> None:
     """See results on a local web page, and click to correct them."""
-    import threading
-    import webbrowser
-
     from limbscope.review.catalogue import find_catalogue, study_catalogue
     from limbscope.review.server import ReviewServer
     from limbscope.run.store import RESULTS

@@ -10,7 +10,13 @@ SIMILARITY = ["nrmse_pct", "delay_pct", "nmcc", "nmcc_sufficient", "correlation"
 
 def summary_tables(summary: pd.DataFrame) -> list[Table]:
     """Give repeatability and, with a reference, similarity."""
-    return [_spread_table(summary), *([_similarity_table(summary)] if "rmse" in summary else [])]
+    tables = [_spread_table(summary)]
+    if "rmse" in summary:
+        titles = "NRMSE (%)", "Delay (%)", "NMCC", "NMCC ≥ 0.95", "Correlation", "Gain", "RMSE"
+        names = {"table": "Table", "signal": "Signal"} | dict(zip(SIMILARITY, titles, strict=True))
+        rows = summary.dropna(subset="rmse").filter(list(names)).rename(columns=names)
+        tables.append(Table.of_frame(rows, "The mean step against the reference's", decimals=3))
+    return tables
 
 
 def _spread_table(summary: pd.DataFrame) -> Table:
@@ -22,15 +28,7 @@ def _spread_table(summary: pd.DataFrame) -> Table:
             if pd.notna(row.get(f"{prefix}sd_mean")):
                 steps, sd, q1, q3, icc, low, high, grade = (row[prefix + key] for key in SPREAD)
                 interval = f"{icc:.3f} [{low:.3f}, {high:.3f}]" if grade else ""
-                rows.append(
-                    (words, f"{steps:.0f}", f"{sd:.2f} [{q1:.2f}, {q3:.2f}]", interval, grade)
-                )
+                spread = f"{sd:.2f} [{q1:.2f}, {q3:.2f}]"
+                rows.append((words, f"{steps:.0f}", spread, interval, grade))
     header = "Signal", "Steps", "Mean SD [quartiles]", "ICC [95% interval]", "Grade"
     return Table("Repeatability between steps, in each signal's unit", header, tuple(rows))
-
-
-def _similarity_table(summary: pd.DataFrame) -> Table:
-    titles = "NRMSE (%)", "Delay (%)", "NMCC", "NMCC ≥ 0.95", "Correlation", "Gain", "RMSE"
-    names = {"table": "Table", "signal": "Signal"} | dict(zip(SIMILARITY, titles, strict=True))
-    rows = summary.dropna(subset="rmse").filter(list(names)).rename(columns=names)
-    return Table.of_frame(rows, "The mean step against the reference's", decimals=3)

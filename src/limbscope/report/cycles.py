@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ PATH_AXES = (
     ("x_mm", "y_mm"),
     ("x_px", "y_px"),
 )
+LEGEND: dict[str, Any] = {"fontsize": 8, "frameon": False, "ncols": 2}
 SOCKET_DISTANCE = "socket_distance_mm"
 
 #: Each signal's rows of the mean step.
@@ -100,7 +102,7 @@ def _along_step(axis: Axes, title: str, middle_pct: float, phase: Phase) -> None
         axis.axvline(middle_pct, color="#1c2530", linewidth=0.8, linestyle=":")
     axis.set(xlim=(0, 100), ylabel=title, xlabel=f"{phase.replace('whole', 'step').title()} (%)")
     if len(axis.get_legend_handles_labels()[1]) > 1:
-        axis.legend(fontsize=8, frameon=False, ncols=2, loc=(0, 1))
+        axis.legend(loc=(0, 1), **LEGEND)
 
 
 def path_chart(means: Means, middle_pct: float) -> Chart | None:
@@ -129,7 +131,7 @@ def path_chart(means: Means, middle_pct: float) -> Chart | None:
             axis.invert_yaxis()
         axis.set(xlabel=titled(across), ylabel=titled(up))
         axis.set_aspect("equal", adjustable="datalim")
-        axis.legend(fontsize=8, frameon=False, ncols=2, loc=(0, 1))
+        axis.legend(loc=(0, 1), **LEGEND)
     return Chart("path", "The mean path, from the dot; a square marks the middle event.", figure)
 
 
@@ -163,12 +165,5 @@ def icc_chart(summary: pd.DataFrame) -> Chart:
     axis.set_yticks(places, names)
     axis.set(xlim=(0, 1), ylim=(len(summary) - 0.5, -0.5), xlabel="ICC")
     if len(sides) > 1:
-        axis.legend(
-            fontsize=8,
-            frameon=False,
-            loc="upper right",
-            ncols=2,
-            bbox_to_anchor=(0.3, 0),
-            borderaxespad=1.6,
-        )
+        axis.legend(loc="upper right", bbox_to_anchor=(0.3, 0), borderaxespad=1.6, **LEGEND)
     return Chart("icc", "The ICC between steps, with its 95% interval.", figure)

@@ -16,11 +16,6 @@ from limbscope.report.traces import trace_chart
 #: The path behind a point is drawn for this many frames.
 TRAIL_FRAMES = 20
 LISTED_STRETCHES = 8
-AXIS_TITLES = {
-    "anterior_mm": "Anterior (mm)",
-    "lateral_mm": "Lateral (mm)",
-    "proximal_mm": "Proximal (mm)",
-}
 
 
 def painter(result: LandmarkTable) -> Painter:
@@ -66,12 +61,12 @@ def traces(result: LandmarkTable, table: pd.DataFrame) -> Chart:
     unit = "mm" if result.info.spacing else "px"
     panels = {0: (f"x_{unit}", f"x, rightwards ({unit})"), 1: (f"y_{unit}", f"y, down ({unit})")}
     if result.info.spacing:
-        panels |= {axis: (name, AXIS_TITLES[name]) for name, (axis, _) in result.axes.items()}
+        for name, (axis, _) in result.axes.items():
+            panels[axis] = name, f"{name.removesuffix('_mm').capitalize()} (mm)"
         if result.placement.socket_edge_px:
             panels[2] = ("socket_distance_mm", "To the socket (mm)")
     labelled = np.flatnonzero(np.any([track.labelled for track in result.tracks], axis=0))
-    shown = [*panels.values(), ("confidence", "Confidence")]
-    return trace_chart(table, shown, by="point", labelled=labelled.tolist())
+    return trace_chart(table, dict(panels.values()), by="point", labelled=labelled.tolist())
 
 
 def tables(result: LandmarkTable) -> list[Table]:

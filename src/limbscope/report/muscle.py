@@ -10,7 +10,7 @@ from limbscope.core.flags import count_codes
 from limbscope.muscle.measure import Measurement
 from limbscope.muscle.track import FLAGS
 from limbscope.report.scan import BLUE, WARNING, WHITE, YELLOW, Painter, ScanView
-from limbscope.report.section import Chart, Table
+from limbscope.report.section import Chart
 from limbscope.report.traces import trace_chart
 
 MEASURES = {
@@ -64,11 +64,5 @@ def flag_notes(table: pd.DataFrame) -> list[str]:
 def traces(table: pd.DataFrame, labelled: Sequence[int]) -> Chart:
     """Draw the measures of a video against time."""
     panels = MEASURES | {"series_elastic_length_mm": "Series elastic\nlength (mm)"}
-    shown = [(column, title) for column, title in panels.items() if column in table]
-    shown.append(("confidence", "Confidence"))
+    shown = {column: title for column, title in panels.items() if column in table}
     return trace_chart(table, shown, by="muscle", labelled=labelled)
-
-
-def still_table(table: pd.DataFrame) -> Table:
-    """Give the numbers of a still."""
-    return Table.of_frame(table[["muscle", *MEASURES, "confidence", "flag"]], "Measurements")

@@ -1,12 +1,12 @@
 """Measurements against time, with flagged stretches shaded and labelled frames marked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from limbscope.core.flags import stretches
-from limbscope.report.charts import Figure
+from limbscope.report.charts import Figure, plain
 from limbscope.report.section import Chart
 
 LEAST_RANGE = 1.0
@@ -15,23 +15,13 @@ LINE_COLOURS = ("#0b5fa5", "#00875f", "#a8447f", "#6b5b00")
 
 
 def trace_chart(
-    table: pd.DataFrame,
-    panels: Sequence[tuple[str, str]],
-    *,
-    by: str,
-    labelled: Sequence[int] = (),
+    table: pd.DataFrame, measures: Mapping[str, str], *, by: str, labelled: Sequence[int]
 ) -> Chart:
-    """Plot a result table.
+    """Plot a panel for each column of `measures`, by its title, and one for the confidence.
 
-    Parameters
-    ----------
-    table
-        Has `frame`, `time_s`, `flag` and the column `by`, whose values get a line each.
-    panels
-        A (column, axis title) for each panel, from the top.
-    labelled
-        The frames on which a person clicked.
+    Each value of the column `by` gets a line. `labelled` are the frames that were clicked.
     """
+    panels = {**measures, "confidence": "Confidence"}
     timed = bool(table["time_s"].notna().all())
     along = "time_s" if timed else "frame"
     height = 0.6 + 1.25 * len(panels)
@@ -39,7 +29,7 @@ def trace_chart(
     figure.subplots_adjust(0.08, 0.5 / height, 0.99, 1 - 0.1 / height, hspace=0.12)
     axes = figure.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
     groups = list(table.groupby(by, sort=False))
-    for axis, (column, title) in zip(axes, panels, strict=True):
+    for axis, (column, title) in zip(axes, panels.items(), strict=True):
         for number, (_, rows) in enumerate(groups):
             x, colour = rows[along].to_numpy(float), LINE_COLOURS[number % len(LINE_COLOURS)]
             axis.plot(x, rows[column], color=colour, linewidth=1.2)
@@ -65,7 +55,7 @@ def trace_chart(
         axis.spines[["top", "right"]].set_visible(False)
     axes[-1].set_xlabel("Time (s)" if timed else "Frame", fontsize=9)
     if len(groups) > 1:
-        names = [f"{by} {name}".replace("$", r"\$") for name, _ in groups]
+        names = [plain(f"{by} {name}") for name, _ in groups]
         axes[0].legend(axes[0].lines[::2], names, fontsize=8, ncols=4)
     marks = " Diamonds mark labelled frames." if len(labelled) else ""
     return Chart("traces", f"Flagged stretches are shaded.{marks}", figure)

@@ -1,14 +1,11 @@
 """A shape model on the page: the landmarks that are placed on it, and a fit with its target."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from limbscope.analyses.fitted_bone import FittedBone
 from limbscope.analyses.shape_build import BoneModel, load_shape_model
 from limbscope.analyses.shape_fit import BoneFitOptions, ShapeFit
-from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
 from limbscope.core.mesh import Mesh, Side
 from limbscope.io.bones import is_bone_file, read_bone
@@ -17,6 +14,7 @@ from limbscope.io.history import History
 from limbscope.io.points import LANDMARK_COLUMNS, table_points
 from limbscope.io.records import file_state
 from limbscope.io.tables import read_table
+from limbscope.review import payloads
 from limbscope.review.catalogue import ModelEntry, require_inside
 from limbscope.review.downloads import zipped
 from limbscope.run.store import Output
@@ -24,19 +22,6 @@ from limbscope.shape.distances import Locator
 
 #: A browser turns this many triangles smoothly. A denser target is shown by some of its vertices.
 MOST_SHOWN_FACES, MOST_SHOWN_POINTS = 200_000, 20_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class ShownFit:
-    """A fit, with its target as a surface, a cloud or named points.
-
-    `error_mm` is each vertex's distance from the target, where that is a whole surface.
-    """
-
-    source: Path
-    bone: FittedBone
-    target: Mesh | None
-    error_mm: Floats | None
 
 
 class ModelFiles:
@@ -66,8 +51,8 @@ class ModelFiles:
         """Undo or redo a placing."""
         self.history.step(self._read, back=back)
 
-    def fit(self, source: Path, side: Side | None, *, refine: bool) -> ShownFit:
-        """Fit as `limbscope shape fit` does."""
+    def fit(self, source: Path, side: Side | None, *, refine: bool) -> payloads.Json:
+        """Fit as `limbscope shape fit` does, and give what the page shows of that."""
         bone = self.current()[0].fit(source, side=side, refine=refine)
         target, error_mm = read_bone(source) if is_bone_file(source) else None, None
         if target is not None and bone.fitted.kind == "surface":
@@ -75,7 +60,7 @@ class ModelFiles:
         if target is not None and not 0 < len(target.faces) <= MOST_SHOWN_FACES:
             chosen = np.random.default_rng(0).permutation(len(target.vertices))[:MOST_SHOWN_POINTS]
             target = Mesh.of_points(target.vertices[chosen])
-        return ShownFit(source=source, bone=bone, target=target, error_mm=error_mm)
+        return payloads.fit(source.name, bone, target, error_mm)
 
     def export(self, source: Path, side: Side | None, folder: Path, *, refine: bool) -> Path:
         """Write all the files of `limbscope shape fit` in `folder`, as one archive."""

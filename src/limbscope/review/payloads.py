@@ -20,8 +20,9 @@ from limbscope.review.wording import made_with, on_page
 
 if TYPE_CHECKING:
     from limbscope.analyses.cycle_results import CycleAnalysis
+    from limbscope.analyses.fitted_bone import FittedBone
     from limbscope.core.mesh import Mesh
-    from limbscope.review.model_files import ModelFiles, ShownFit
+    from limbscope.review.model_files import ModelFiles
 
 Json = dict[str, Any]
 
@@ -252,18 +253,17 @@ def model_landmarks(files: ModelFiles) -> Json:
     return {"landmarks": landmarks, **_history(files.history)}
 
 
-def fit(shown: ShownFit) -> Json:
-    """Give a fitted bone with its target."""
-    bone = shown.bone
+def fit(name: str, bone: FittedBone, target: Mesh | None, error_mm: ArrayLike | None) -> Json:
+    """Give a fitted bone with its target and, of a whole surface, each vertex's distance."""
     return {
-        "name": shown.source.name,
+        "name": name,
         "kind": bone.fitted.kind,
         "mesh": _mesh(bone.mesh),
-        "target": _mesh(shown.target),
+        "target": _mesh(target),
         "points": [
             {"name": seen.label, "at": seen.place.tolist()} for seen in bone.fitted.sightings
         ],
-        "error": packed(shown.error_mm),
+        "error": packed(error_mm),
         "sd": packed(bone.sd_mm),
         "scores": bone.scores[:MOST_MODES].tolist(),
         "rmse": _number(bone.rmse_mm),

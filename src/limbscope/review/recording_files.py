@@ -83,8 +83,7 @@ class RecordingFiles:
         self._read()
 
     def _states_now(self) -> list[tuple[int, ...]]:
-        entry = self.entry
-        return list(map(file_state, (self.labels, self.events, self.settings, *entry.watched)))
+        return list(map(file_state, (self.labels, self.events, self.settings, *self.entry.watched)))
 
     def current(self) -> Annotations:
         """Give what the files hold now."""
@@ -114,13 +113,12 @@ class RecordingFiles:
     def edit_event(self, kind: Kind, frame: int, *, present: bool) -> None:
         """Mark a step's start, middle or end on a frame, or take the mark away."""
         now, path = self.current(), self.events
-        info = now.info
         if now.events_problem:
             raise InputError(now.events_problem)
-        if present and not 0 <= frame < info.n_frames:
+        if present and not 0 <= frame < now.info.n_frames:
             raise InputError(f"frame {frame} is outside the recording. Choose another.")
         with naming(path):
-            contents = edits.edited_events(path, info, now.side, kind, frame, present=present)
+            contents = edits.edited_events(path, now.info, now.side, kind, frame, present=present)
         self.history.save(path, contents, self._read, f"the step's {kind}", frame)
 
     def edit_settings(self, changes: Mapping[str, object]) -> None:
@@ -194,12 +192,8 @@ class RecordingFiles:
                     marks = edits.marks_of(edits.read_own_events(self.events, info), info, side)
             except InputError as error:
                 problem = str(error)
-        now = Annotations(
-            self._revision + 1,
-            analyses,
-            trial.job if trial else None,
-            cycles,
-            tuple(marks),
-            problem,
+        job_in_study = trial.job if trial else None
+        self._revision, self._states = self._revision + 1, states
+        self._annotations = Annotations(
+            self._revision, analyses, job_in_study, cycles, tuple(marks), problem
         )
-        self._revision, self._states, self._annotations = now.revision, states, now

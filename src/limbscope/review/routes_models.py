@@ -83,8 +83,7 @@ def model_routes(workspace: Workspace) -> APIRouter:
                     folder = workspace.new_folder()
                     made = files.export(source, asked.side, folder, refine=asked.refine)
                     return JSONResponse(workspace.offer(made))
-                shown = files.fit(source, asked.side, refine=asked.refine)
-                return JSONResponse(payloads.fit(shown))
+                return JSONResponse(files.fit(source, asked.side, refine=asked.refine))
         except InputError as error:
             raise InputError(str(error).replace(str(source), source.name)) from error
 

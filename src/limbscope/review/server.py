@@ -17,12 +17,7 @@ LOOPBACK = "127.0.0.1"
 class ReviewServer(uvicorn.Server):
     """Listens from the moment that it is made; `port` 0 takes any free one.
 
-    Attributes
-    ----------
-    address
-        The page, with its token.
-    first_visit
-        An address that leads to the page once.
+    `address` is the page with its token, and `first_visit` leads there once.
     """
 
     def __init__(self, catalogue: Catalogue, port: int = 0) -> None:

@@ -18,7 +18,7 @@ from limbscope.io.sidecars import beside
 from limbscope.io.signals import read_signal
 from limbscope.io.tables import require_told_apart
 from limbscope.io.traces import Origin, SourcedTraces, read_traces
-from limbscope.run.store import ELSEWHERE, Provenance
+from limbscope.run.store import ELSEWHERE, Output, Provenance
 from limbscope.study.keys import RECORDING_JOBS, key_names
 from limbscope.study.plan import MODELS, PER_TRIAL, STUDY, Study, Trial
 from limbscope.study.reading import Problems
@@ -31,8 +31,9 @@ TABLES = ("labels", "events", "reference", "signals", "mtu.file")
 
 def trial_tasks(study: Study, *, report: bool) -> dict[int, TrialTask]:
     """Give the task of each trial that is no part of a model, by its place in the study."""
-    users, output = _users(study.trials), study.trial_output(report=report)
-    built, tasks = cohorts(study.trials), {}
+    # The trials' folder is the study's own to rewrite.
+    output = Output(study.folder / PER_TRIAL, report=report, overwrite=True, jobs=1)
+    users, built, tasks = _users(study.trials), cohorts(study.trials), {}
     for place, trial in enumerate(study.trials):
         if (name := trial.settings.get("fit.model")) in built:
             model = {"fit.model": study.folder / MODELS / str(name) / "model.npz"}
@@ -51,9 +52,8 @@ def claim_folder(study: Study, *, overwrite: bool) -> Provenance:
         return made_from
     # The page may have saved results of these same trials before the first run.
     paths = {trial.path.resolve() for trial in study.trials}
-    records = [
-        r for r in records_in(study.folder / PER_TRIAL) if r.source and r.source.resolve() in paths
-    ]
+    saved = records_in(study.folder / PER_TRIAL)
+    records = [record for record in saved if record.source and record.source.resolve() in paths]
     own = {file for record in records for file in (record.path, *record.files)}
     for folder in (study.folder / PER_TRIAL, study.folder / MODELS):
         if set(folder.glob("[!.]*")) - own:
@@ -73,9 +73,8 @@ def check(study: Study, progress: Progress) -> dict[int, str]:
     """
     problems, damaged = Problems(), {}
     tasks, built = trial_tasks(study, report=False), cohorts(study.trials)
-    results = {
-        study.place().path(end).resolve() for end in (*STUDY.endings, "run.json", "run.html")
-    }
+    endings = (*STUDY.endings, "run.json", "run.html")
+    results = {study.place().path(ending).resolve() for ending in endings}
     folders = [(study.folder / name).resolve() for name in (PER_TRIAL, MODELS)]
 
     def require_kept(*files: Path) -> None:

@@ -133,7 +133,11 @@ def draft_study(
         **{name: [""] * len(files) for name in TO_FILL_IN},
     }
     with replacing(sheet) as new_sheet, replacing(study) as new_study:
-        (_write_workbook if excel else write_table)(new_sheet, columns)
+        if excel:
+            with workbook(new_sheet) as add_sheet:
+                add_sheet("Trials", list(columns))(pd.DataFrame(columns))
+        else:
+            write_table(new_sheet, columns)
         text = TEMPLATE.format(format=STUDY_FORMAT, sheet=sheet.name)
         new_study.write_text(text, encoding="utf-8")
     notes = ["Person, side and task were read from the names, and the job guessed. Check them."]
@@ -141,11 +145,6 @@ def draft_study(
         notes.append(f"Fill in mm_per_px: {unscaled} of the recordings state no pixel size.")
     notes += [trouble for trouble in troubles if trouble not in ("", "scale")]
     return Draft(study, sheet, len(files), tuple(notes))
-
-
-def _write_workbook(path: Path, columns: dict[str, Sequence[str]]) -> None:
-    with workbook(path) as new_sheet:
-        new_sheet("Trials", list(columns))(pd.DataFrame(columns))
 
 
 def _job_and_trouble(file: Path, asked: str | None) -> tuple[str, str]:

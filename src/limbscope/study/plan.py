@@ -106,10 +106,6 @@ class Study:
         """Give the place of the tables across its trials."""
         return Place(Output(self.folder, report, overwrite), "study", STUDY)
 
-    def trial_output(self, *, report: bool) -> Output:
-        """Say how the trials' results are written. Their folder is the study's own to rewrite."""
-        return Output(self.folder / PER_TRIAL, report=report, overwrite=True, jobs=1)
-
 
 def load_study(
     path: str | os.PathLike[str],

@@ -29,14 +29,6 @@ UNPLOTTED = (
 )
 
 
-def study_curves(study: Study, outcomes: Sequence[TrialOutcome]) -> Curves:
-    """Gather the trials' curves. One trial's table is in memory at a time."""
-    curves = Curves()
-    for trial, outcome in zip(study.trials, outcomes, strict=True):
-        _add_curves(curves, study.folder, trial, outcome)
-    return curves
-
-
 def report_sections(
     study: Study, outcomes: Sequence[TrialOutcome], methods: Sequence[str]
 ) -> list[Section]:
@@ -109,24 +101,27 @@ def _plotted(signals: Sequence[str]) -> list[str]:
     return [name for name in main_signals(signals) if not name.endswith(UNPLOTTED)] or list(signals)
 
 
-def _add_curves(curves: Curves, folder: Path, trial: Trial, outcome: TrialOutcome) -> None:
-    """Add a trial's mean steps; without those, its signals as they were measured."""
-    job, task, who = trial.job, trial.task, " ".join(filter(None, (trial.person, trial.side)))
-    if "rmse_mm" in outcome.facts:
-        curves.add_value(job, "rmse_mm", task, who, outcome.facts["rmse_mm"])
-    elif "cycles" in outcome.files:
-        steps = read_result(folder / outcome.files["cycles"])
-        means = {str(name): rows for name, rows in steps.groupby("signal", sort=False)}
-        # A stance phase and a whole step cannot share an axis.
-        phase = trial.settings.get("cycles.phase", "whole")
-        for name in _plotted(list(means)):
-            percent, mean = means[name][["percent", "mean"]].to_numpy(float).T
-            curves.add_step(job, name, task, who, Signal(phase, percent, mean))
-    elif "frames" in outcome.files:
-        rows = read_result(folder / outcome.files["frames"])
-        signals, clock = signals_of(load_traces(rows, trial.file))
-        for signal in map(signals.__getitem__, _plotted(list(signals))):
-            if len(signal.values) == 1:
-                curves.add_value(job, signal.name, task, who, signal.values[0])
-            else:
-                curves.add_trace(job, clock, task, who, signal)
+def study_curves(study: Study, outcomes: Sequence[TrialOutcome]) -> Curves:
+    """Gather each trial's mean steps, or else its signals. One table is in memory at a time."""
+    curves = Curves()
+    for trial, outcome in zip(study.trials, outcomes, strict=True):
+        job, task, who = trial.job, trial.task, " ".join(filter(None, (trial.person, trial.side)))
+        if "rmse_mm" in outcome.facts:
+            curves.add_value(job, "rmse_mm", task, who, outcome.facts["rmse_mm"])
+        elif "cycles" in outcome.files:
+            steps = read_result(study.folder / outcome.files["cycles"])
+            means = {str(name): rows for name, rows in steps.groupby("signal", sort=False)}
+            # A stance phase and a whole step cannot share an axis.
+            phase = trial.settings.get("cycles.phase", "whole")
+            for name in _plotted(list(means)):
+                percent, mean = means[name][["percent", "mean"]].to_numpy(float).T
+                curves.add_step(job, name, task, who, Signal(phase, percent, mean))
+        elif "frames" in outcome.files:
+            rows = read_result(study.folder / outcome.files["frames"])
+            signals, clock = signals_of(load_traces(rows, trial.file))
+            for signal in map(signals.__getitem__, _plotted(list(signals))):
+                if len(signal.values) == 1:
+                    curves.add_value(job, signal.name, task, who, signal.values[0])
+                else:
+                    curves.add_trace(job, clock, task, who, signal)
+    return curves
