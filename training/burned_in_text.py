@@ -67,7 +67,10 @@ def example(scans: list[Grey], fonts: list[str], random: np.random.Generator) ->
         words = ["".join(random.choice(list(LETTERS), random.integers(2, 9))) for _ in "ab"]
         text = " ".join(words[: random.integers(1, 3)])
         ink = Image.new("L", (side, side))
-        draw, at = ImageDraw.Draw(ink), (random.uniform(-0.4, 0.7) * side, random.uniform(0, side - size))
+        draw, at = (
+            ImageDraw.Draw(ink),
+            (random.uniform(-0.4, 0.7) * side, random.uniform(0, side - size)),
+        )
         draw.fontmode = "1" if random.random() < 0.3 else "L"
         draw.text(at, text, 255, font)
         left, top, right, bottom = (max(0, round(v)) for v in draw.textbbox(at, text, font))
@@ -95,7 +98,13 @@ def example(scans: list[Grey], fonts: list[str], random: np.random.Generator) ->
 def network() -> nn.Sequential:
     """Make a network that sees about 70 pixels round each cell."""
     layers: list[nn.Module] = []
-    plan = (1, 12, 5, 2, 1), (12, 24, 3, 2, 1), (24, 24, 3, 1, 1), (24, 24, 3, 1, 2), (24, 16, 3, 1, 4)
+    plan = (
+        (1, 12, 5, 2, 1),
+        (12, 24, 3, 2, 1),
+        (24, 24, 3, 1, 1),
+        (24, 24, 3, 1, 2),
+        (24, 16, 3, 1, 4),
+    )
     for before, after, size, stride, spread in plan:
         layers += [
             nn.Conv2d(before, after, size, stride, spread * (size // 2), spread, bias=False),
@@ -111,7 +120,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("fonts", type=Path)
     given, random = parser.parse_args(), np.random.default_rng(0)
-    unwanted = "dejavu", "symbol", "d050000", "z003", "emoji"
+    unwanted = "dejavu", "symbol", "d050000", "z003", "emoji", "unifont"
     fonts = sorted(str(path) for path in given.fonts.rglob("*.[ot]tf"))
     fonts = [font for font in fonts if not any(word in font.lower() for word in unwanted)]
     scans = scans_in(given.data)

@@ -122,3 +122,10 @@ def test_public_files_match_their_reference_values(reference_data):
             if callipers := wanted.get("callipers"):
                 length_mm = np.linalg.norm(np.diff(callipers["xy"], axis=0) * facts["mm_per_px"])
                 assert length_mm == pytest.approx(callipers["screen_mm"], rel=0.01), name
+
+
+def test_a_muscle_in_two_panels_asks_for_one(cli, tmp_path, make_dicom, numbered):
+    panels = [(0, 0, 31, 47, 0.01, 0.01), (32, 0, 63, 47, 0.03, 0.03)]
+    done = cli("muscle", make_dicom(tmp_path / "a.dcm", numbered(1), regions=panels), cwd=tmp_path)
+    assert "--region 0,0,32,48 or 32,0,64,48" in done.stderr
+    assert "no pixel size" not in done.stderr

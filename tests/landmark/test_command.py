@@ -1,5 +1,6 @@
 import json
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,3 +117,39 @@ def test_a_real_fibula_from_one_label(reference_data):
     (track,) = track_landmarks(folder / "fibula_C.mp4", labels, mm_per_px=scale).tracks
     assert track.method == "bone"
     assert np.hypot(*(track.points_px - points).T).mean() * scale < 0.7
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_no_point_changes_anothers_numbers(socket, way):
+    pixels, (x, y) = socket.pixels[:40, ::way], socket.truth[0]
+    rows = np.arange(pixels.shape[1])[::way]
+    bone = Label(0, "bone", x, rows[round(y)])
+    stated = {"probe": "lateral", "mm_per_px": 0.125}
+    alone = track_landmarks(pixels, [bone], **stated).table
+    depth_mm = socket.truth[:40, 1] * 0.125
+    assert alone.lateral_mm.to_numpy() == pytest.approx(depth_mm[0] - depth_mm, abs=0.4)
+    for row in (8, 20, 150):
+        table = track_landmarks(pixels, [Label(0, "other", 40, rows[row]), bone], **stated).table
+        assert table[table.point == "bone"].reset_index(drop=True).equals(alone)
+
+
+def test_a_scan_that_shows_no_way_up_is_flagged_until_that_is_stated(cli, tmp_path):
+    grain = np.random.default_rng(0).standard_normal((2, 160, 220)).astype(np.float32)
+    speckle = np.hypot(*(cv2.GaussianBlur(part, (0, 0), 1.5) for part in grain)) ** 0.5 * 240
+    frames = [speckle[n : n + 128, :200].clip(0, 255).astype(np.uint8) for n in range(8)]
+    write_video(video := tmp_path / "a.mp4", frames, np.arange(8) / 20)
+    (tmp_path / "a.labels.csv").write_text("frame,point,x_px,y_px\n0,p,100,70\n")
+    words = ["landmark", "track", video, "--mm-per-px", "0.2", "--probe", "anterior", "--no-report"]
+    for stated, flags in (([], {"orientation"}), (["--not-upside-down"], {""})):
+        cli(*words, *stated, "--out", tmp_path)
+        table = pd.read_csv(tmp_path / "a.landmark.csv", keep_default_na=False)
+        assert set(table.flag) == flags
+    assert table.anterior_mm[7] == pytest.approx(7 * 0.2, abs=0.1)
+
+
+def test_a_real_fascia_leaves_the_fibulas_sign_alone(reference_data):
+    labels = [Label(0, "fascia", 300, 88), Label(0, "fibula", 84, 209)]
+    video = reference_data / "landmark" / "fibula" / "fibula_C.mp4"
+    table = track_landmarks(video, labels, mm_per_px=0.108, probe="lateral").table
+    for _, rows in table.groupby("point"):
+        assert rows.lateral_mm.corr(rows.y_px) == pytest.approx(-1)

@@ -227,3 +227,15 @@ def test_a_killed_build_runs_again(cli, files, tmp_path):
     assert cli(*words).returncode == 0
     assert len(list((tmp_path / "model.registered").iterdir())) == 2
     assert "is there already" in cli(*words).stderr
+
+
+def test_nothing_that_is_written_names_the_folders_above(cli, files, tmp_path):
+    home = shutil.copytree(files, tmp_path / "ann_smith")
+    words = ["shape", "fit", home / "model.npz", home / "bones", "--out", home / "out"]
+    assert cli(*words).returncode == 0
+    (home / "trials.csv").write_text("file\nbones/p1_left.ply\n")
+    (home / "study.toml").write_text('title = "Tali"\njob = "fit"\nfit.model = "model.npz"')
+    assert cli("run", home / "study.toml", "--out", home / "out/study").returncode == 0
+    assert pd.read_csv(home / "out/fits.csv").path[0] == "../bones/p0_right.ply"
+    written = [path for path in (home / "out").rglob("*") if path.is_file()]
+    assert not [path.name for path in written if b"ann_smith" in path.read_bytes()]

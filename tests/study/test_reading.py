@@ -1,6 +1,7 @@
 import unicodedata
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from limbscope import Box, InputError, check_study, draft_study
@@ -157,10 +158,27 @@ def test_one_file_may_be_several_trials(study):
     assert [trial.stem for trial in load_study(path).trials] == ["s0", "s0_2", "s0_3"]
 
 
-def test_a_column_that_nearly_names_a_setting_is_pointed_out(study):
-    (note,) = load_study(study("file,Scale (cm),age\ns0.mp4,1,2\n")).notes
-    assert "'Scale (cm)'" in note
-    assert "Did you mean 'mm_per_px'?" in note
+def test_a_settings_usual_names_set_it(study, cli):
+    sheet = "file,Pixel size,Frame rate,Exclude,Leg,pain scale\n"
+    path = study(sheet + "s0.mp4,0.3,10,,L,4\ns1.mp4,0.3,10,x,R,2\n")
+    assert cli("run", path, "--no-report").returncode == 0
+    rows = pd.read_csv(path.parent / "limbscope-results/study.csv")
+    assert (set(rows.file), set(rows.side), set(rows["pain scale"])) == ({"s0.mp4"}, {"left"}, {4})
+    assert (rows.x_mm[0], rows.time_s[10]) == pytest.approx((70 * 0.3, 1))
+    assert load_study(study("file,mm/pixel\ns0.mp4,0.3\n")).trials[0].settings["mm_per_px"] == 0.3
+
+
+def test_a_column_that_seems_meant_for_a_setting_stops_the_run(study):
+    titles = {
+        "mm_per_px": ["Scale (cm)", "px/mm", "pixel size (µm)", "Calibration", "mm_per_pxl"],
+        "fps": ["frame time (ms)", "Video FPS", "frames per second"],
+        "skip": ["Include", "rejected", "omit"],
+        "labels": ["label"],
+    }
+    for key, title in ((k, t) for k in titles for t in titles[k]):
+        assert f"'{title}' seems meant for '{key}'" in problems(study(f"file,{title}\ns0.mp4,1\n"))
+    own = "sheet_include", "leg length", "limb", "age", "site", "size", "heart rate", "session"
+    assert load_study(study(f"file,{','.join(own)}\ns0.mp4{',1' * len(own)}\n")).columns == own
     assert "Did you mean 'method'?" in problems(study("file,muscle.metod\ns0.mp4,auto\n"))
 
 

@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
+
 from limbscope.analyses.base import Context, Facts, counted_as, spanning, taking
 from limbscope.analyses.recording import RecordingAnalysis, RecordingOptions, RecordingResult
 from limbscope.core.errors import InputError, naming
@@ -208,10 +210,19 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
                     if own := tracks.get(found.point):
                         found = combined(own, found, evidence.grid.cell_px)
                     tracks[found.point] = found
+        upside_down = self.options.upside_down
+        if upside_down is None:
+            upside_down = solver.orientation.upside_down
+            if self.options.probe and self.info.spacing and not solver.orientation.sure:
+                doubt = {"orientation": np.ones(self.info.n_frames, bool)}
+                tracks = {
+                    n: replace(one, flags={**one.flags, **doubt}) for n, one in tracks.items()
+                }
         tracked = LandmarkTable(
             info=self.info,
             field=evidence.field,
             placement=Placement.among(self.options.given),
+            upside_down=upside_down,
             tracks=tuple(tracks.values()),
         )
         return LandmarkResult(
@@ -241,7 +252,7 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
                 model and labels_by_point(self.labels).keys() - known
             ),
             "It has no pixel size, so the mm columns are empty. Give `mm_per_px`.": (
-                info.spacing is None
+                not (info.spacing or info.panels)
             ),
             "The model works in mm, so it is surer with `mm_per_px`.": (
                 model and model.card.pixel_mm and not info.spacing
@@ -255,8 +266,8 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             "The side alone gives no anatomical axes. Give `probe` and `marker` too.": (
                 placement.side and not result.axes
             ),
-            "The probe is taken to be at the top of the picture. If not, set `upside_down`.": (
-                placement.probe and result.upside_down is None
+            "The probe is at the bottom of the picture. If not, set `upside_down` to false.": (
+                placement.probe and placement.upside_down is None and result.upside_down
             ),
         }
         return tuple(note for note, due in notes.items() if due)

@@ -20,6 +20,7 @@ from limbscope.core.flags import count_codes
 from limbscope.core.labels import Label
 from limbscope.core.options import ANY_CASE, LIMITS, Number, Whole, listed, option
 from limbscope.core.progress import Progress, silent
+from limbscope.io.recording_inputs import panel_choice
 from limbscope.io.recordings import RecordingLike
 from limbscope.muscle.corrections import POINTS
 from limbscope.muscle.measure import FOLLOWERS, Columns, Measurement, Measurer, Method
@@ -182,6 +183,8 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
     def check(self) -> None:
         """Refuse a recording with no scale or upside down, and a range or labels that miss it."""
         with naming(self.info.name):
+            if self.info.spacing is None and self.info.panels:
+                raise InputError(f"it has more than one pixel size. {panel_choice(self.info)}")
             if self.info.spacing is None:
                 raise InputError(
                     "it states no pixel size, so lengths cannot be given in millimetres. Give "

@@ -21,6 +21,7 @@ from limbscope.core.options import (
     File,
     FileOrValue,
     Names,
+    Notation,
     Number,
     Options,
     SideName,
@@ -43,7 +44,7 @@ from limbscope.io.bones import (
 from limbscope.io.label_maps import is_label_map
 from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras
 from limbscope.io.points import AXES, LANDMARK_COLUMNS, read_points
-from limbscope.io.records import file_state
+from limbscope.io.records import file_state, located, portable
 from limbscope.io.shape_models import find_model, read_model
 from limbscope.io.tables import is_data_frame, read_table, write_table
 from limbscope.run.batch import Outcome
@@ -63,8 +64,8 @@ _POINT_SUFFIXES = (*_TABLE_SUFFIXES, ".fcsv", ".json", ".xml", ".c3d", ".trc")
 
 def _model(value: Any, info: ValidationInfo) -> Any:
     """Tell a model's file from the name of one that ships, or that a study builds."""
-    in_a_file = info.context and isinstance(value, str) and re.search(r"[./\\]", value)
-    return info.context.locate(value) if in_a_file and info.context else value
+    is_file = isinstance(value, str) and re.search(r"[./\\]", value)
+    return (info.context or Notation()).locate(value) if is_file else value
 
 
 class BoneOptions(Options):
@@ -246,14 +247,14 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
         cls, outcomes: Sequence[Outcome], options: BoneFitOptions, output: Output
     ) -> list[Outcome]:
         """Bring `fits.csv` up to date. A target that was refused its place leaves it as it is."""
-        table = output.folder / "fits.csv"
+        table, model = output.folder / "fits.csv", Path(options.model)
         new = [
             {
                 **done.facts,
                 "file": done.source.name,
-                "model": str(options.model),
+                "model": portable(model, output.folder) if model.parent.name else str(model),
                 "result": done.files[0].name if done.files else None,
-                "path": str(done.source.resolve()),
+                "path": portable(done.source, output.folder),
             }
             for done in outcomes
             if done.facts["flag"] != "taken"
@@ -261,6 +262,8 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
         paths, results = ({row[key] for row in new} - {None} for key in ("path", "result"))
         with locked(output.folder), replacing(table) as scratch:
             earlier = _earlier_rows(table, output)
+            for row in earlier:  # Release 0.1.0 wrote whole paths.
+                row["path"] = portable(located(row["path"], output.folder.resolve()), output.folder)
             kept = [r for r in earlier if r["path"] not in paths and r["result"] not in results]
             rows = kept + new
             write_table(scratch, {name: [row.get(name) for row in rows] for name in FITS_COLUMNS})

@@ -36,7 +36,9 @@ def _options(model: type[Options], prefix: str = "") -> Iterator[tuple[str, str,
             usual = field.default if isinstance(field.default, str | int | float) else False
             text = f"{field.description}{f' [default: {usual}]' * (not isinstance(usual, bool))}"
             value = " ".join(words) or "|".join(choices) or (None if kind is bool else "VALUE")
-            declared = typer.Option(flag, metavar=value, help=text, show_default=False)
+            # A switch that is by default unstated, and not off, can be turned off too.
+            both = f"{flag}/--not-{flag[2:]}" if kind is bool and field.default is None else flag
+            declared = typer.Option(both, metavar=value, help=text, show_default=False)
             yield prefix + name, flag, Annotated[kind | None, declared]
 
 
@@ -45,7 +47,7 @@ def stated(model: type[Options], given: dict[str, Any]) -> Any:
     nested: dict[str, Any] = {}
     for name, value in given.items():
         outer, _, inner = name.partition(".")
-        if value is not None and value is not False and value != []:
+        if value is not None and value != []:
             nested[outer] = nested.get(outer, {}) | {inner: value} if inner else value
     try:
         return model(**nested)

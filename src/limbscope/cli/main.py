@@ -1,5 +1,6 @@
 """The `limbscope` command. Only the analysis that is asked for is imported."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -78,6 +79,9 @@ def main() -> None:
     """Run the command line."""
     for name in THREAD_LIMITS:
         os.environ.setdefault(name, "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A redirected one may lack a letter.
     try:
         make_app([word for word in sys.argv[1:] if word != "--"])()
     except (InputError, OSError) as error:

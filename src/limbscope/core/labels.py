@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from limbscope.core.errors import InputError
 from limbscope.core.recording import RecordingInfo
 
+#: How the warning about a file that is cut short begins.
+DECLARES = "The file declares"
+
 
 @dataclass(frozen=True, slots=True)
 class Label:
@@ -26,9 +29,11 @@ def check_labels(labels: Sequence[Label], info: RecordingInfo) -> None:
     for label in labels:
         what = f"the label of '{label.point}' on frame {label.frame}"
         if not 0 <= label.frame < info.n_frames:
+            cut_short = [one for one in info.warnings if one.startswith(DECLARES)]
             raise InputError(
                 f"{what} is outside the recording, whose frames are 0 to {info.n_frames - 1}. "
-                "Frames count from 0; check too that the labels are this recording's."
+                + (" ".join(cut_short) or "Frames count from 0.")
+                + " Check too that the labels are this recording's."
             )
         if label.visible and not (math.isfinite(label.x_px) and math.isfinite(label.y_px)):
             raise InputError(f"{what} has no position. Fill in x_px and y_px, or delete its row.")

@@ -39,7 +39,8 @@ def scratch_for(path: Path) -> Iterator[Path]:
     try:
         yield scratch
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):  # Where nothing can be written, nothing can be deleted.
+            scratch.unlink()
 
 
 def swap_files(changes: Mapping[Path, Path | None]) -> None:

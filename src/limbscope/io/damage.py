@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from limbscope.core.errors import InputError
+from limbscope.core.labels import DECLARES
 
 
 @contextmanager
@@ -31,4 +32,4 @@ def shortfall(declared: int, held: int) -> tuple[str, ...]:
     """Warn of a file that holds fewer frames than it declares."""
     if held >= declared:
         return ()
-    return (f"The file declares {declared} frames but holds {held}; it is read as far as it goes.",)
+    return (f"{DECLARES} {declared} frames but holds {held}; it is read as far as it goes.",)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from limbscope.core.arrays import Floats
+from limbscope.io.file_names import readable
 
 #: MATLAB's longest name of a variable or a field.
 MATLAB_NAME = 63
@@ -41,7 +42,7 @@ def workbook(path: Path) -> Iterator[NewSheet]:
                 for column, cell in zip(columns, cells, strict=True):
                     if isinstance(cell, str):
                         if cell:
-                            sheet.write_string(row, column, cell)
+                            sheet.write_string(row, column, readable(cell))
                     elif cell is not None and abs(cell) < np.inf:
                         sheet.write_number(row, column, float(cell))
 

@@ -17,6 +17,15 @@ from limbscope.core.options import Notation
 LABELS, EVENTS, SETTINGS = SIDECARS = "labels.csv", "events.csv", "limbscope.toml"
 
 
+#: Python keeps each byte of a file's name that is not UTF-8 as one of these code points.
+_STRAY_BYTES = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(128, 256)}
+
+
+def readable(text: str) -> str:
+    """Spell out a name from an older Windows disk or archive, so that it can be written."""
+    return text if text.isascii() else text.translate(_STRAY_BYTES)
+
+
 def absolute(path: str | os.PathLike[str]) -> Path:
     """Make a path whole without following links, which keep the name that users see."""
     return Path(os.path.abspath(path))  # noqa: PTH100
@@ -49,12 +58,12 @@ def distinct_stems(sources: Sequence[Path]) -> list[str]:
                 stems[i] = f"{folder}_{stems[i]}"
     for i in clashing():
         stems[i] += f"_{i + 1}"
-    return stems
+    return list(map(readable, stems))
 
 
 def folded(name: str) -> str:
     """Reduce a name to a form that is the same on every system's disks."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFC", readable(name)).casefold()
 
 
 def as_on_disk(path: Path) -> Path:

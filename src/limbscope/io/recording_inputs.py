@@ -8,7 +8,7 @@ from limbscope.core.errors import InputError, naming
 from limbscope.core.labels import Label
 from limbscope.core.options import Calibration, Scan
 from limbscope.core.picture import Box
-from limbscope.core.recording import Panel, Recording
+from limbscope.core.recording import Panel, Recording, RecordingInfo
 from limbscope.io.file_names import LABELS, SETTINGS
 from limbscope.io.labels import load_labels
 from limbscope.io.pictures.source import check_region
@@ -74,9 +74,7 @@ def gather(
     recording = calibrated(recording, stated, settings_file.name if settings_file else "")
     recording = calibrated(recording, given, "given")
     if recording.info.spacing is None and info.panels:
-        boxes = (panel.box for panel in info.panels)
-        choices = " or ".join(f"{b.left},{b.top},{b.right},{b.bottom}" for b in boxes)
-        notes.append(f"Its panels differ in scale. Choose one with `region` {choices}.")
+        notes.append(panel_choice(info))
 
     if labels is None and info.files and (labels := beside(info.files[0], LABELS)):
         notes.append(f"Using the labels in {labels.name}.")
@@ -98,6 +96,12 @@ def gather(
         labels_file=labels if isinstance(labels, Path) else None,
         notes=(*recording.info.warnings, *notes),
     )
+
+
+def panel_choice(info: RecordingInfo) -> str:
+    """Say how to choose among panels of different scales."""
+    boxes = (f"{b.left},{b.top},{b.right},{b.bottom}" for b in (one.box for one in info.panels))
+    return f"Its panels differ in scale. Choose one with `region` {' or '.join(boxes)}."
 
 
 def _with_panel_scale(recording: Recording, region: Box | None) -> Recording:

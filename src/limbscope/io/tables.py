@@ -24,7 +24,7 @@ from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError, naming
 from limbscope.core.numbers import NUMBER_LIKE, decimal_marks, parse_number
 from limbscope.io.damage import parsing
-from limbscope.io.file_names import entries_naming, folded, stem_of
+from limbscope.io.file_names import entries_naming, folded, readable, stem_of
 from limbscope.io.limits import MAX_BYTES, MAX_CELLS, MAX_ROWS, check_limit, require_file
 from limbscope.io.text import read_text
 
@@ -333,6 +333,7 @@ def tidied(cell: str) -> str:
 
 def guarded(text: str) -> str:
     """Put an apostrophe, which `read_table` takes off, before text that looks like a formula."""
+    text = readable(text)
     return f"'{text}" if text.lstrip("'").startswith(FORMULA_STARTS) else text
 
 

@@ -36,13 +36,17 @@ def skin_score(picture: Grey, inside: Bools) -> float:
     for way in (1, -1):
         rows = seen[::way][END_ROWS]
         columns = rows.all(0) if rows.all(0).sum() > SIDE // 16 else rows.any(0)
-        steps = np.diff(grey[::way][END_ROWS][:, columns], axis=0) if columns.any() else np.zeros((1, 1))
+        steps = (
+            np.diff(grey[::way][END_ROWS][:, columns], axis=0)
+            if columns.any()
+            else np.zeros((1, 1))
+        )
         ends.append(np.log1p(np.mean(steps**2)) + np.log1p(np.mean(steps.mean(1) ** 2)))
     return float(ends[0] - ends[1])
 
 
 def orientation_of(evidence: Evidence) -> Orientation:
-    """Decide by a fan's shape, which spreads away from the probe, or else by the scan's two ends."""
+    """Decide by a fan's shape, which spreads away from the probe, or else by the scan's ends."""
     if len(directions := beam_directions(evidence)) == 1:
         return Orientation(directions[0], sure=True)
     left, top, width, height = cv2.boundingRect(evidence.inside.astype(np.uint8))

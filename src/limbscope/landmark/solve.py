@@ -12,9 +12,10 @@ from limbscope.core.labels import Label
 from limbscope.core.progress import counted
 from limbscope.core.recording import spread_frames
 from limbscope.landmark.anchor import OFFSET_VARIANCE, ErrorModel
-from limbscope.landmark.bone import Crests, Look, beam_directions, crest_near, look_at
+from limbscope.landmark.bone import Crests, Look, crest_near, look_at
 from limbscope.landmark.evidence import Evidence
 from limbscope.landmark.follow import Run
+from limbscope.landmark.orientation import orientation_of
 from limbscope.landmark.path import Path, join_runs
 from limbscope.landmark.polish import Polished, polish, settle_on_crest
 from limbscope.landmark.track import Target, Track
@@ -60,7 +61,7 @@ class Solver:
     """
 
     def __init__(self, evidence: Evidence) -> None:
-        self.evidence = evidence
+        self.evidence, self.orientation = evidence, orientation_of(evidence)
         self._runs: dict[tuple[int, float, float, bool | None], tuple[Run, Run]] = {}
 
     def solve(self, labels: Sequence[Label], target: Target = "auto") -> Track:
@@ -156,7 +157,7 @@ class Solver:
         return rows[:, 0].astype(np.intp), self.evidence.grid.to_cells(rows[:, 1:])
 
     def _choose(self, pictures: Ints, places: Floats, target: Target) -> Choice:
-        directions = beam_directions(self.evidence)
+        directions = (self.orientation.upside_down,) if self.orientation.sure else (False, True)
         known = directions[0] if len(directions) == 1 else None
         if target == "tissue":
             return Choice("tissue", "as asked", known)

@@ -22,6 +22,8 @@ class LandmarkTable:
 
     Attributes
     ----------
+    upside_down
+        Whether the probe is at the bottom: as stated, or as the recording shows.
     tracks
         One a point, with the tracker that was chosen and the frames to click next.
     """
@@ -29,6 +31,7 @@ class LandmarkTable:
     info: RecordingInfo
     field: ScanField
     placement: Placement
+    upside_down: bool
     tracks: tuple[Track, ...]
 
     @cached_property
@@ -38,15 +41,9 @@ class LandmarkTable:
         return {name: np.stack([part[name] for part in parts], 1).ravel() for name in parts[0]}
 
     @property
-    def upside_down(self) -> bool | None:
-        """Whether the probe is at the bottom: as stated, or as a shadow or a fan shows."""
-        answers = (self.placement.upside_down, *(track.upside_down for track in self.tracks))
-        return next((answer for answer in answers if answer is not None), None)
-
-    @property
     def axes(self) -> dict[str, tuple[int, int]]:
         """Each anatomical column's picture axis (0 is x) and sign."""
-        return self.placement.axes(upside_down=bool(self.upside_down))
+        return self.placement.axes(upside_down=self.upside_down)
 
     def _columns_of(self, track: Track) -> dict[str, NDArray[Any]]:
         info, count = self.info, self.info.n_frames

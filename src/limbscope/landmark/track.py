@@ -20,6 +20,7 @@ FLAGS = {
     "uncertain": "the evidence disagrees, or is weak",
     "drift": "tracked far from any label, through looks that no label shares",
     "frozen": "the picture does not change",
+    "orientation": "the scan does not show which end the probe is at; state `upside_down`",
     "unfamiliar": "the recording is unlike those that the model was trained on",
 }
 

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as PlainFigure
 
+from limbscope.io.file_names import readable
 from limbscope.report.section import Chart
 
 OURS, THEIRS, FAINT = "#0b5fa5", "#c2571a", "#8a96a3"
@@ -24,7 +25,7 @@ class Figure(PlainFigure):
 
 def plain(text: object) -> str:
     """Keep a user's text from being read as mathematics."""
-    return str(text).replace("$", r"\$")
+    return readable(str(text)).replace("$", r"\$")
 
 
 def name_and_unit(signal: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from limbscope.core.version import VERSION
+from limbscope.io.file_names import readable
 from limbscope.report.section import Picture, Section
 
 #: The most bytes of pictures on a page. As text they take a third more, and so stay under 20 MB.
@@ -31,9 +32,10 @@ def render_page(title: str, sections: Sequence[Section]) -> str:
         sections = [_lighter(section, PICTURE_BYTES / weight) for section in sections]
     urgency = {"failed": 0, "check": 1, "good": 2}
     index = sorted(enumerate(sections, 1), key=lambda entry: urgency[entry[1].verdict])
-    return _TEMPLATES.get_template("report.html").render(
+    page = _TEMPLATES.get_template("report.html").render(
         title=title, sections=sections, index=index, version=VERSION
     )
+    return readable(page)
 
 
 def _lighter(section: Section, share: float) -> Section:

@@ -1,4 +1,4 @@
-"""Results drawn on the scan. Only the scan field is shown: the borders carry patients' names."""
+"""Results drawn on the scan. Only its field is shown, less any text: that names patients."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,7 @@ from limbscope.core.arrays import Floats, Grey, Image
 from limbscope.core.picture import PixelSpacing
 from limbscope.core.recording import RecordingInfo
 from limbscope.imaging.field import ScanField
+from limbscope.imaging.text import find_text
 
 Colour = tuple[int, int, int]
 #: In OpenCV's order, from the Okabe-Ito set, which colour-blind readers can tell apart.
@@ -40,8 +41,9 @@ class ScanView:
         self._zoom = np.array([width / box.width, height / box.height])
 
     def canvas(self, crop: Grey) -> Image:
-        """Start a colour picture from a frame cropped to the field's box."""
+        """Start a colour picture from a frame cropped to the field's box. Text is blacked out."""
         grey = cv2.resize(crop * self.field.mask, self._size, interpolation=cv2.INTER_AREA)
+        grey[find_text(np.asarray(grey, np.uint8))] = 0
         canvas = cv2.cvtColor(np.pad(grey, ((0, FOOT_PX), (0, 0))), cv2.COLOR_GRAY2BGR)
         if self._px_per_mm:
             end, level = 12 + round(BAR_MM * self._px_per_mm), self._size[1] + 6

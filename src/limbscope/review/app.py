@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 
 from limbscope.core.errors import InputError
+from limbscope.io.file_names import readable
 from limbscope.review import payloads
 from limbscope.review.routes_models import model_routes
 from limbscope.review.routes_recordings import recording_routes
@@ -51,9 +52,11 @@ def make_app(workspace: Workspace) -> FastAPI:
 
     @app.get("/api/catalogue")
     def listing() -> Response:
-        recordings = [entry.name for entry in catalogue.recordings]
+        recordings = [readable(entry.name) for entry in catalogue.recordings]
         models = [entry.name for entry in catalogue.models]
-        return JSONResponse({"title": catalogue.title, "recordings": recordings, "models": models})
+        return JSONResponse(
+            {"title": readable(catalogue.title), "recordings": recordings, "models": models}
+        )
 
     @app.get("/api/standings")
     def standings() -> Response:

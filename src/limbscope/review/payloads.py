@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from limbscope.io.file_names import readable
 from limbscope.io.history import History
 from limbscope.io.records import file_state
 from limbscope.review.catalogue import RecordingEntry
@@ -126,9 +127,9 @@ def _annotations(session: Session, now: Annotations) -> Json:
         "height": info.height,
         "aspect": session.files.pixel_aspect,
         "times": packed(info.times_s),
-        "timesSource": info.times_source,
+        "timesSource": readable(info.times_source),
         "spacing": info.spacing and info.spacing.xy,
-        "spacingSource": info.spacing_source,
+        "spacingSource": readable(info.spacing_source),
         "region": inputs.region and astuple(inputs.region),
         "panels": len(info.panels),
         "warnings": list(map(on_page, info.warnings)),
@@ -149,7 +150,7 @@ def _annotations(session: Session, now: Annotations) -> Json:
         ],
         "events": [{"kind": mark.kind, "frame": mark.frame} for mark in now.marks],
         "eventsProblem": now.events_problem,
-        "savedIn": [path.name for path in (files.labels, files.events, files.settings)],
+        "savedIn": [readable(path.name) for path in (files.labels, files.events, files.settings)],
     }
 
 

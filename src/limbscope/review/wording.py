@@ -3,6 +3,7 @@
 import re
 
 from limbscope.core.errors import reworded
+from limbscope.io.file_names import readable
 
 CONTROLS = {
     "mm_per_px": "the scale (under Scan)",
@@ -32,7 +33,7 @@ OTHERS = {
 
 def on_page(message: str) -> str:
     """Name each setting by its control, and leave out any remedy for which the page has none."""
-    first, *rest = re.split(r"(?<=\.) (?=[A-Z`])", reworded(message, CONTROLS))
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z`])", reworded(readable(message), CONTROLS))
     kept = [first, *(sentence for sentence in rest if not re.search(r"`[a-z_.]+`", sentence))]
     return " ".join(kept).replace("`", "")
 

@@ -168,7 +168,7 @@ def cluster(address: str) -> Iterator[Executor]:
     except (OSError, ValueError, TypeError) as error:
         raise InputError(
             f"{address}: no dask scheduler answers there ({error}). Give the address that "
-            "`dask scheduler` printed, such as tcp://node1:8786."
+            "`dask scheduler` printed, such as tls://node1:8786, and set the same keys."
         ) from error
     # The client logs a traceback for each try at a scheduler that is gone; our error says it once.
     log = logging.getLogger("distributed.client")

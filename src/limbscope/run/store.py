@@ -223,7 +223,7 @@ class Place:
     ) -> Iterator["StagedFiles"]:
         """Stage files, and then put them in place of all of the earlier result's, or of none."""
         folder = self.output.folder
-        with ExitStack() as stack:
+        with _blaming(folder), ExitStack() as stack:
             staged = StagedFiles(self, stack, tuple(made_from.inputs))
             yield staged
             names = {path.relative_to(folder).as_posix(): new for path, new in staged.new.items()}
@@ -305,6 +305,22 @@ class StagedFiles:
         return self.new[path]
 
 
+@contextmanager
+def _blaming(folder: Path) -> Iterator[None]:
+    """Say that it was the writing which failed, and not the input. A full disk ends the run."""
+    try:
+        yield
+    except OSError as error:
+        there = Path(error.filename or folder).absolute()
+        related = there.is_relative_to(folder.absolute()) or folder.absolute().is_relative_to(there)
+        if error.errno in DISK_FULL or not related:
+            raise
+        raise InputError(
+            f"nothing can be written in {folder} ({error.strerror}). Allow writing there. Or "
+            "choose another folder with `out`."
+        ) from error
+
+
 def _same_source(record: Record, made_from: Provenance) -> bool:
     """Tell whether a record is of the same input: at the same place, or the same contents moved."""
     if not (record.source and made_from.inputs):
@@ -361,6 +377,8 @@ def without_own_results(files: Sequence[Path]) -> list[Path]:
 def writing_into(*folders: Path) -> Iterator[None]:
     """Clear what killed processes left here, before a run and after it, and name a full disk."""
     try:
+        with _blaming(folders[0]), scratch_for(folders[0] / "trial") as scratch:
+            scratch.touch()  # One refusal now, and not one for each input after its work.
         for folder in folders:
             clear_scratch(folder)
         yield

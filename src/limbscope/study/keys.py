@@ -1,5 +1,7 @@
 """Every key of a study. Most are the options of an analysis, under its job's name."""
 
+import difflib
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import StringConstraints
@@ -19,6 +21,7 @@ from limbscope.core.options import (
     nested_in,
     usage_of,
 )
+from limbscope.io.tables import column_key
 from limbscope.landmark.anatomy import Placement
 from limbscope.study.signals import SignalOptions
 
@@ -84,7 +87,29 @@ KEYS: dict[str, tuple[type[Options], str]] = {
 }
 SECTIONS = tuple(dict.fromkeys(key.partition(".")[0] for key in KEYS if "." in key))
 #: Other names for a setting, in the form of `column_key`.
-ALIASES = dict.fromkeys(("scale", "mm_px", "scale_mm_px", "scale_mm_per_px"), "mm_per_px")
+ALIASES = {
+    **dict.fromkeys(
+        ("scale", "scale_mm_px", "scale_mm_per_px", "pixel_size", "pixel_size_mm"), "mm_per_px"
+    ),
+    **dict.fromkeys(("mm_px", "mm_pixel", "mm_per_pixel", "pixel_spacing"), "mm_per_px"),
+    **dict.fromkeys(("frame_rate", "framerate", "frame_rate_hz", "frame_rate_fps"), "fps"),
+    **dict.fromkeys(("exclude", "excluded"), "skip"),
+}
+#: Columns that seem meant for a setting, though in another unit, sense or spelling.
+_UNITS = "(_?(in|per|[xy]|[mcuμ]m|m?s|hz|fps|px|pixels?|size|factor|image|video)){0,4}"
+LOOK_ALIKES = {
+    "mm_per_px": rf"{_UNITS}_?(px|pix|pixels?|scale|calibration|resolution|spacing|dpi){_UNITS}",
+    "fps": rf"{_UNITS}_?(fps|frames?_?(rate|time|interval|per_s\w*)|sampl(e|ing)_rate){_UNITS}",
+    "skip": r"(to_)?(skip|exclu|includ|omit|discard|reject|ignor)[a-z]*(_trial)?|use|keep",
+}
+
+
+def meant_setting(word: str) -> str | None:
+    """Name the setting that a column of another name seems meant for, if that changes a number."""
+    known = {column_key(key): key for key in KEYS if key not in ("person", "task")}
+    alike = [key for key, pattern in LOOK_ALIKES.items() if re.fullmatch(pattern, word)]
+    alike += [known[near] for near in difflib.get_close_matches(word, known, 1, 0.85)]
+    return alike[0] if alike else None
 
 
 def setting(key: str, value: object, notation: Notation) -> Any:

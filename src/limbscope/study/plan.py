@@ -11,7 +11,7 @@ from typing import Any
 from limbscope.analyses import JOBS
 from limbscope.core.errors import InputError
 from limbscope.core.options import nested_in
-from limbscope.io.file_names import SETTINGS, distinct_stems
+from limbscope.io.file_names import SETTINGS, distinct_stems, readable
 from limbscope.io.settings import read_settings
 from limbscope.io.sidecars import beside
 from limbscope.io.suffixes import DICOM_SUFFIXES, STILL_SUFFIXES, VIDEO_SUFFIXES
@@ -141,7 +141,7 @@ def load_study(
         export=written.export,
         columns=written.columns,
         trials=tuple(trials),
-        notes=(*written.notes, *[f"Skipped, as the study says: {skipped}."] * bool(skipped)),
+        notes=(f"Skipped, as the study says: {skipped}.",) * bool(skipped),
     )
 
 
@@ -158,7 +158,7 @@ def _trial(row: SheetRow, defaults: Settings, overrides: Mapping[str, Any]) -> T
         raise InputError(f"{row.file} is a recording, and {job} is for bones. Check its job.")
     return Trial(
         line=row.line,
-        file=row.file,
+        file=readable(row.file),
         path=row.path,
         job=job,
         person=settings.get("person", ""),

@@ -1,6 +1,5 @@
 """A study: its TOML file and its sheet of trials, read into each trial's own settings."""
 
-import difflib
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,7 +15,15 @@ from limbscope.io.file_names import absolute, entries_naming, notation_in
 from limbscope.io.limits import check_limit
 from limbscope.io.settings import read_toml
 from limbscope.io.tables import Table, column_key, read_table
-from limbscope.study.keys import ALIASES, KEYS, SECTIONS, WholeStudy, setting, unknown_key
+from limbscope.study.keys import (
+    ALIASES,
+    KEYS,
+    SECTIONS,
+    WholeStudy,
+    meant_setting,
+    setting,
+    unknown_key,
+)
 
 STUDY_FORMAT = 1
 MAX_TRIALS = 100_000
@@ -56,7 +63,6 @@ class StudyFile:
     defaults: Settings
     columns: tuple[str, ...]
     rows: tuple[SheetRow, ...]
-    notes: tuple[str, ...]
 
 
 @dataclass
@@ -104,7 +110,7 @@ def read_study(path: Path) -> StudyFile:
             check_limit("trials", len(table), MAX_TRIALS, "Split the study.")
             if not table:
                 raise InputError("it lists no trial. Give each file a row under the header.")
-        keys, own, notes = _columns(table, problems)
+        keys, own = _columns(table, problems)
         rows = _overridden(_rows(table, keys, own, problems), defaults, groups, path, problems)
     problems.raise_any(path)
     return StudyFile(
@@ -116,7 +122,6 @@ def read_study(path: Path) -> StudyFile:
         defaults=defaults,
         columns=tuple(own),
         rows=tuple(rows),
-        notes=tuple(notes),
     )
 
 
@@ -157,11 +162,19 @@ def _group(entries: object, group: str, path: Path, problems: Problems) -> dict[
     }
 
 
-def _columns(table: Table, problems: Problems) -> tuple[dict[str, str], list[str], list[str]]:
-    """Give each setting's column, the user's own columns, and doubts about those."""
+def _columns(table: Table, problems: Problems) -> tuple[dict[str, str], list[str]]:
+    """Give each setting's column, and the user's own columns."""
     known = {column_key(key): key for key in KEYS} | ALIASES | {"file": "file"}
+    for word in ("leg", "limb", "foot") if "side" not in table else ():
+        if word in table and set(map(str.casefold, table.text(word))) <= {
+            *"lr",
+            "left",
+            "right",
+            "",
+        }:
+            known[word] = "side"
     keys: dict[str, str] = {}
-    own, notes = [], []
+    own = []
     for title in filter(None, table.header):
         word = column_key(title)
         with problems.noting(table.path.name):
@@ -173,14 +186,14 @@ def _columns(table: Table, problems: Problems) -> tuple[dict[str, str], list[str
                 continue
             if "." in title and title.casefold().partition(".")[0] in SECTIONS:
                 raise InputError(unknown_key(title.casefold()))
-            own.append(title)
-            near = difflib.get_close_matches(word, known, 1, 0.8)
-            if near := near or [alias for alias in ALIASES if word.startswith(alias)]:
-                notes.append(
-                    f"The column '{title}' of {table.path.name} is kept as your own, and sets "
-                    f"nothing. Did you mean '{known[near[0]]}'?"
+            if meant := meant_setting(word):
+                raise InputError(
+                    f"the column '{title}' seems meant for '{meant}', and would set nothing. Call "
+                    f"it '{meant}', in that setting's unit and sense, or keep it as "
+                    f"'sheet_{title}'."
                 )
-    return keys, own, notes
+            own.append(title)
+    return keys, own
 
 
 def _rows(

@@ -64,7 +64,7 @@ def training_recording(
     """Track a recording through its labels, and sample it as one `among` so many."""
     solver, count = Solver(evidence), min(PICTURES_EACH, PICTURES_IN_ALL // among + 1)
     tracks = tuple(solver.solve(own) for own in labels_by_point(labels).values())
-    turned = any(track.upside_down for track in tracks) if upside_down is None else upside_down
+    turned = solver.orientation.upside_down if upside_down is None else upside_down
     view, points_px = View.of(evidence, pixel_mm, upside_down=turned), sure_points(tracks, names)
     return TrainingRecording(
         recording=recording,
