@@ -25,13 +25,10 @@ def _session() -> Any:
 
 
 def find_text(picture: Grey) -> Bools:
-    """Mark the rectangles round all that may be text, of letters from 6 to 40 pixels high."""
+    """Mark all that may be text, of letters from 6 to 40 pixels high."""
     (scores,) = _session().run(None, {"pictures": picture[None, None].astype(np.float32) / 255})
     likely = 1 / (1 + np.exp(-scores[0, 0].clip(-30, 30)))
-    _, patches, boxes, _ = cv2.connectedComponentsWithStats((likely > POSSIBLE).astype(np.uint8))
-    found = np.zeros(picture.shape, bool)
-    for box in boxes[np.unique(patches[likely > SURE])]:
-        left, top = np.maximum(box[:2] - MARGIN, 0) * STRIDE
-        right, bottom = (box[:2] + box[2:4] + MARGIN) * STRIDE
-        found[top:bottom, left:right] = True
-    return found
+    _, patches = cv2.connectedComponents((likely > POSSIBLE).astype(np.uint8))
+    cells = np.isin(patches, np.unique(patches[likely > SURE])).astype(np.uint8)
+    cells = cv2.dilate(cells, np.ones((2 * MARGIN[1] + 1, 2 * MARGIN[0] + 1))).astype(bool)
+    return cells.repeat(STRIDE, 0).repeat(STRIDE, 1)[: picture.shape[0], : picture.shape[1]]
