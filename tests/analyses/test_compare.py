@@ -82,3 +82,21 @@ def test_the_command_joins_a_folder_of_results_on_file(tmp_path, cli):
     assert pd.read_csv(tmp_path / "out" / "manual.compare.csv")["bias"].tolist() == [6]
     assert pd.read_csv(tmp_path / "out" / "manual.compare-files.csv")["bias"].tolist() == [1, 11]
     assert "+6" in (tmp_path / "out" / "manual.compare-bland-altman.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("reference", "options", "words"),
+    [
+        (MANUAL.assign(length_mm=np.nan), (), "no numbers in length_mm"),
+        (MANUAL.assign(FL=np.nan), ("--column", "length_mm=FL"), "'FL' holds no numbers"),
+        (MANUAL, ("--column", "frame"), "'frame' says which rows to pair"),
+    ],
+)
+def test_the_command_explains_a_column_with_nothing_to_compare(
+    reference, options, words, tmp_path, cli
+):
+    RESULT.to_csv(tmp_path / "ours.csv", index=False)
+    reference.to_csv(tmp_path / "manual.csv", index=False)
+    done = cli("compare", "ours.csv", "manual.csv", *options, cwd=tmp_path)
+    assert done.returncode == 1
+    assert words in done.stderr

@@ -98,6 +98,21 @@ def test_bad_points_get_a_message(name, text, words, tmp_path):
         read_points(tmp_path / name)
 
 
+@pytest.mark.parametrize("lines", [(1,), (2,), (1, 2), (0, 1, 2, 3, 4)])
+def test_a_trc_header_may_have_doubled_tabs(lines, tmp_path):
+    text = FILES["a.trc"].splitlines()
+    doubled = [line.replace("\t", "\t\t") if n in lines else line for n, line in enumerate(text)]
+    (tmp_path / "a.trc").write_text("\n".join(doubled) + "\n")
+    assert_wanted(read_points(tmp_path / "a.trc"))
+
+
+def test_the_command_reads_a_trc_header_that_is_lined_up_with_tabs(tmp_path, cli):
+    (tmp_path / "a.trc").write_text(FILES["a.trc"].replace("100\t100\t3", "50\t\t100\t\t3\t"))
+    (found,) = json.loads(cli("info", tmp_path / "a.trc", "--json").stdout)
+    assert (found["frames"], found["rate_hz"]) == (3, 50)
+    assert found["first_seen_mm"]["toe"] == pytest.approx(WANTED["toe"])
+
+
 def test_public_trials_have_their_reference_gaps(reference_data):
     folder = reference_data / "formats"
     for name, entry in json.loads((folder / "expected.json").read_text()).items():

@@ -13,7 +13,7 @@ from limbscope.analyses.base import Analysis, Context, Facts, as_paths, counted_
 from limbscope.analyses.result import Result
 from limbscope.core.errors import InputError, naming
 from limbscope.core.options import ANY_CASE, FileOrValue, Options, Switch, option
-from limbscope.io.tables import require_told_apart
+from limbscope.io.tables import read_table, require_told_apart
 from limbscope.io.traces import RESULT_KINDS, SourcedTraces, TableLike, load_traces
 from limbscope.report.section import Chart, Picture, Section, Table
 from limbscope.run.batch import Outcome
@@ -24,6 +24,7 @@ from limbscope.stats.comparison import (
     left_out_in_words,
     pairs_of,
     renamed,
+    require_measures,
     shared_columns,
     statistics,
 )
@@ -56,6 +57,9 @@ class CompareOptions(Options):
         "auto", "What rows are joined on: frames, unless the tables count them differently."
     )
     keep_flagged: Switch = option(False, "Compare flagged rows too.")
+    people: FileOrValue = option(
+        None, "A table of file,person. By default, either table's person column.", "FILE"
+    )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -174,6 +178,7 @@ class Compare(Analysis[CompareOptions, Comparison]):
         require_told_apart(other.origin.table if other.origin else None, sources)
         notes: list[str] = []
         pairs, errors, alone = [], [], []
+        people = _listed_people(self.options.people, sources)
         with naming(other.name):
             if len(recordings) > 1 and "file" not in other.rows:
                 raise InputError(
@@ -181,6 +186,7 @@ class Compare(Analysis[CompareOptions, Comparison]):
                 )
             if len(recordings) > 1 and not other.rows["file"].astype(bool).all():
                 raise InputError("its file column has empty cells. Name the recording in each row.")
+            require_measures(other, wanted)
             for label, traces in recordings:
                 rows = traces.rows_of(renamed(other, wanted), notes)
                 if rows.empty:
@@ -188,14 +194,16 @@ class Compare(Analysis[CompareOptions, Comparison]):
                     continue
                 theirs = replace(other, rows=rows)
                 names = shared_columns(traces, theirs, list(wanted))
-                joined = joined_rows(traces, theirs, self.options.on, keep_flagged, notes).assign(
-                    file=label
-                )
+                joined = joined_rows(traces, theirs, self.options.on, keep_flagged, notes)
+                person = _person(label, traces, rows, people) if len(recordings) > 1 else None
+                joined = joined.assign(file=label, person=person)
                 pairs += [pairs_of(joined, name, keep_flagged) for name in names]
                 errors.append(distances(joined[(joined["flag"] == "") | keep_flagged]))
-            if not pairs:
+            if len(alone) == len(recordings):
                 listed = ", ".join(other.rows["file"].astype(str).unique()[:5])
                 raise InputError(f"it has no rows for {', '.join(alone[:5])}, but for {listed}.")
+            if not any(map(len, pairs)):
+                raise InputError("its rows for these recordings hold no values. Fill them in.")
             found = pd.concat(pairs, ignore_index=True)
             if not (found["left_out"] == "").any():
                 raise InputError(
@@ -203,6 +211,16 @@ class Compare(Analysis[CompareOptions, Comparison]):
                     "Check its points' names and its frames or times. Or see `on` and "
                     "`keep_flagged`."
                 )
+        unknown = found["file"][found["person"].isna()].unique()
+        if len(unknown) and found["person"].notna().any():
+            raise InputError(
+                f"{other.name}: the person of {', '.join(unknown[:5])} is not given, though that "
+                "of others is. Give every recording its person."
+            )
+        if len(unknown) > 1:
+            notes.append(
+                "The intervals take each recording for another person. If not, give `people`."
+            )
         if alone:
             notes.append(f"The reference has no rows for: {', '.join(alone)}.")
         if words := left_out_in_words(found):
@@ -265,6 +283,42 @@ def _tables_in(path: Path) -> list[Path]:
     if found := sorted(file for kind in RESULT_KINDS for file in path.glob(f"*{kind}.csv")):
         return found
     raise InputError(f"{path}: it holds no muscle or landmark result. Name a table.")
+
+
+def _listed_people(source: Any, recordings: Sequence[Path]) -> tuple[Path, pd.DataFrame] | None:
+    if source is None:
+        return None
+    if isinstance(source, Mapping):
+        source = pd.DataFrame({"file": list(source), "person": list(source.values())})
+    table = read_table(source, ("file", "person"), "`people`")
+    require_told_apart(source, recordings)
+    columns = {name: table.text(name, required=True) for name in ("file", "person")}
+    return table.path, pd.DataFrame(columns)
+
+
+def _person(
+    label: str,
+    traces: SourcedTraces,
+    reference: pd.DataFrame,
+    listed: tuple[Path, pd.DataFrame] | None,
+) -> str | None:
+    """Say whose a recording is: by the table of people, else by either table's person column."""
+    tables = [reference, traces.rows]
+    if listed:
+        path, rows = listed
+        tables = [rows[rows["file"].isin(traces.own_entries(set(rows["file"]), path))]]
+        if tables[0].empty:
+            raise InputError(f"{path} names no person for {label}. Give it a row.")
+    for rows in tables:
+        names = set(rows["person"].dropna().astype(str)) - {""} if "person" in rows else set()
+        if len(names) > 1:
+            raise InputError(
+                f"{label} has several people: {', '.join(sorted(names)[:5])}. Give each recording "
+                "its own entry in a file column, and one person."
+            )
+        if names:
+            return names.pop()
+    return None
 
 
 def _recordings(traces: SourcedTraces) -> list[tuple[str, SourcedTraces]]:

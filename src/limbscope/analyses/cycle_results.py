@@ -104,7 +104,7 @@ class CycleAnalysis(Result):
         facts = {
             "cycles": dict(CycleOptions.among(options.given)),
             "steps_from": "force"
-            if options.force
+            if options.by_force
             else "signal"
             if options.file is None
             else "events",

@@ -41,6 +41,10 @@ ICC_MODELS = {
     "consistency": "two-way, consistency",
     "one-way": "one-way",
 }
+ICC_INTERVALS = {
+    "steps": "a jackknife interval over the steps",
+    "points": "an interval that takes a step's points as independent",
+}
 
 
 class StepOptions(CycleOptions, EventSource):
@@ -134,8 +138,15 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
         curves, summary, per_step, stacks = [], [], [], {}
         for name in own:
             from_start = is_relative(name, options)
-            row, curve, stacks[name] = summarised(cut[name], theirs.get(name), from_start, options)
+            row, curve, stacks[name] = summarised(
+                used, cut[name], theirs.get(name), from_start, options
+            )
             summary.append({"signal": name, **row})
+            if name in main and "drift" in str(row["flag"]).split("+"):
+                warnings.append(
+                    f"{name} slides on from step to step, and does not come back. Its mean step "
+                    "and ICC mostly show that slide, so it has no grade. Check the track for drift."
+                )
             curves += [] if curve is None else [pd.DataFrame({"signal": name, **curve})]
             per_step += step_rows(name, steps, cut[name], clock)
         say_what_is_left_out(steps, {name: cut[name] for name in main}, notes, warnings)
@@ -178,7 +189,8 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
                 f"{'kept' if options.keep_ends else 'left out'}, flagged rows were "
                 f"{'used' if options.keep_flagged else 'treated as gaps'}, and repeatability is "
                 f"the ICC ({ICC_MODELS[options.icc_model]}, "
-                f"{'single step' if options.icc_single else 'mean of k steps'})."
+                f"{'single step' if options.icc_single else 'mean of k steps'}), with "
+                f"{ICC_INTERVALS[options.icc_interval]}."
             )
 
 

@@ -1,7 +1,7 @@
 """Where a table's steps come from: events, a force, or the signal itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from limbscope.core.options import FileOrValue, Names, Number, Options, SideName
 from limbscope.core.signal import Signal
 from limbscope.io.events import EVENT_COLUMNS, Events, c3d_events, table_events
 from limbscope.io.file_names import EVENTS, SETTINGS
+from limbscope.io.forces import channel_force, plate_force
 from limbscope.io.settings import read_settings
 from limbscope.io.sidecars import beside
 from limbscope.io.signals import read_signal
@@ -35,6 +36,7 @@ class EventSource(Options):
         "--events FILE",
     )
     side: SideName | None = option(None, "Whose events, where both feet have some.")
+    plate: Names = option((), "The C3D file's force plates that one foot lands on, from 1.", "N...")
     force: Names = option((), "The channels of one foot's vertical force, to sum.", "CHANNEL...")
     force_threshold: Number = option(CONTACT_N, "The load of a contact.", "N", gt=0)
     trigger: Text | None = option(None, "A channel whose first edge is the first frame.", "CHANNEL")
@@ -44,8 +46,15 @@ class EventSource(Options):
 
     def model_post_init(self, context: Any) -> None:
         """Refuse channels of no file."""
-        if (self.force or self.trigger) and not isinstance(self.file, Path):
+        if (self.by_force or self.trigger) and not isinstance(self.file, Path):
             raise InputError("a force or a trigger is a channel of a file. Name it with `events`.")
+        if self.plate and self.force:
+            raise InputError("`plate` and `force` each name the vertical force. Give only one.")
+
+    @property
+    def by_force(self) -> bool:
+        """Whether the events are a foot's contacts in a force."""
+        return bool(self.plate or self.force)
 
 
 @dataclass
@@ -90,7 +99,7 @@ def read_events(
 ) -> tuple[Events, tuple[float, float] | None]:
     """Read one recording's events; and for another instrument's file, the times that it spans."""
     path = source.file
-    if source.force:
+    if source.by_force:
         return _from_force(path, source, found)
     if isinstance(path, Path) and path.suffix.lower() == ".c3d":
         found.source, found.detected = f"the events in {path.name}", True
@@ -138,10 +147,8 @@ def find_steps(
 def _from_force(
     path: Path, source: EventSource, found: FoundSteps
 ) -> tuple[Events, tuple[float, float]]:
-    names = source.force
-    first, *others = (read_signal(path, name) for name in names)
-    force = replace(first, values=sum((other.values for other in others), first.values))
-    found.source, found.detected = f"contacts in {' + '.join(names)} of {path.name}", True
+    force = plate_force(path, source.plate) if source.plate else channel_force(path, source.force)
+    found.source, found.detected = f"contacts in {force.name} of {path.name}", True
     events = Events(contacts(force, threshold=source.force_threshold), "time_s")
     return events, (float(force.times_s[0]), float(force.times_s[-1]))
 

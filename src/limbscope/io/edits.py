@@ -14,14 +14,15 @@ from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.core.recording import RecordingInfo
-from limbscope.io.events import EVENT_COLUMNS, KINDS, table_events
+from limbscope.io.event_sides import side_column, side_named
+from limbscope.io.events import EVENT_COLUMNS, labelled, table_entries
 from limbscope.io.file_names import SIDECARS
 from limbscope.io.labels import LABEL_COLUMNS, label_format
 from limbscope.io.points import AXES, LANDMARK_COLUMNS
 from limbscope.io.settings import SETTINGS_FORMAT
 from limbscope.io.sidecars import sidecar
 from limbscope.io.table_edits import Cell, TableEdit
-from limbscope.io.tables import Table, column_key, read_table
+from limbscope.io.tables import Table, read_table
 from limbscope.io.text import read_text
 from limbscope.stats.steps import Kind
 
@@ -88,22 +89,19 @@ def read_own_events(path: Path, info: RecordingInfo) -> Table:
 
 def marks_of(own: Table, info: RecordingInfo, side: str | None) -> list[Mark]:
     """Put the events of a recording's own `side` on its frames; -1 or n_frames is outside it."""
-    if "side" in own and side:
-        other = {"left": "r", "right": "l"}[side]
-        own = own.where(word[:1].casefold() != other for word in own.text("side"))
     if not own:
         return []
-    found = table_events(own, None, prefer_frames=info.times_s is None)
-    places = np.array([event.at for event in found.events])
-    if found.clock == "time_s":
+    entries, clock = table_entries(own, side, prefer_frames=info.times_s is None)
+    places = np.array([entry.event.at for entry in entries])
+    if clock == "time_s" and entries:
         times_s = _times_s(own.path, info)
         # An event may be rounded to just past the first or last frame.
         step_s = np.ptp(times_s) / max(len(times_s) - 1, 1)
         padded = [times_s[0] - step_s, *times_s, times_s[-1] + step_s]
         places = np.interp(places, padded, np.arange(-1, len(times_s) + 1))
     return [
-        Mark(event.kind, round(place), line)
-        for event, place, (line, _) in zip(found.events, places.tolist(), own.rows, strict=True)
+        Mark(entry.event.kind, round(place), own.rows[entry.row][0])
+        for entry, place in zip(entries, places.tolist(), strict=True)
     ]
 
 
@@ -118,19 +116,31 @@ def edited_events(
     if not present:
         edit.remove(same)
     elif not same:
-        words = [word for word in own.text("event") if KINDS.get(column_key(word)) == kind]
-        cells: dict[str, Cell] = {"event": words[0] if words else kind, **_named(name)}
+        cells = _worded(own, kind, side) | _named(name)
         if edit.has("frame"):
             cells["frame"] = frame
         if edit.has("time_s") and (info.times_s is not None or not edit.has("frame")):
             cells["time_s"] = float(_times_s(path, info)[frame])
-        if edit.has("side"):
-            cells["side"] = side or next(filter(None, own.text("side")), "")
         # The file need only be in order within each kind, so that order is the one to keep.
         behind = max((m.line for m in marks if m.kind == kind and m.frame < frame), default=0)
         later = (m.line for m in marks if m.frame > frame and m.line > behind)
         edit.add(cells, before=next(later, None))
     return edit.contents()
+
+
+def _worded(own: Table, kind: Kind, side: str | None) -> dict[str, Cell]:
+    """Give a new event's label and side in the table's own words."""
+    meanings = {label: meaning for label in own.text("event") if (meaning := labelled(label))}
+    column = side_column(own)
+    words = [] if column is None else own.text(column)
+    in_labels = [stated for _, stated in meanings.values() if stated]
+    side = side or next(filter(None, (*map(side_named, words), *in_labels)), "")
+    needed = side if in_labels and column is None else ""
+    labels = (label for label in meanings if meanings[label] in ((kind, needed), (kind, side)))
+    cells: dict[str, Cell] = {"event": next(labels, f"{needed} {kind}".strip())}
+    if column is not None:
+        cells[own.header[column]] = next((word for word in words if side_named(word) == side), side)
+    return cells
 
 
 def _times_s(path: Path, info: RecordingInfo) -> Floats:

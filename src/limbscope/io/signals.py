@@ -37,9 +37,9 @@ def read_signal(path: str | Path, name: str | None = None) -> Signal:
             from limbscope.io.point_formats.c3d_file import read_c3d_channels
 
             channels = read_c3d_channels(path)
-            return channels[_chosen([channel.name for channel in channels], name)]
+            return channels[chosen_place([channel.name for channel in channels], name)]
         table = read_table(path, [TIME_COLUMNS])
-        return _column(table, _chosen(_names(table), name))
+        return _column(table, chosen_place(_names(table), name))
 
 
 def read_signals(path: Path, recording: Path) -> list[Signal]:
@@ -59,9 +59,16 @@ def read_signals(path: Path, recording: Path) -> list[Signal]:
         return [_column(table, place) for place in places if looks_numeric(table.text(place))]
 
 
+def read_named_columns(path: Path, wanted: Sequence[str]) -> tuple[list[str], dict[int, Signal]]:
+    """Give the names of a table's signals, and the `wanted` ones by their places."""
+    names = _names(table := read_table(path, [TIME_COLUMNS]))
+    places = [chosen_place(names, name) for name in wanted]
+    return names, {place: _column(table, place) for place in places}
+
+
 def choose_signal(signals: Sequence[Signal], name: str) -> Signal:
     """Find a signal by its name, in any letter case and spacing, or by its number from 1."""
-    return signals[_chosen([signal.name for signal in signals], name)]
+    return signals[chosen_place([signal.name for signal in signals], name)]
 
 
 def names_no_recording(path: Path) -> bool:
@@ -77,7 +84,8 @@ def _names(table: Table) -> list[str]:
     return ["" if column_key(title) in unnamed else title for title in table.header]
 
 
-def _chosen(names: list[str], name: str | None) -> int:
+def chosen_place(names: list[str], name: str | None) -> int:
+    """Find a name among `names`, in which those that are no signal are empty."""
     choices = [choice for choice in names if choice]
     if not choices:
         raise InputError("it holds no signal. Export it with its analog data or columns.")

@@ -57,11 +57,23 @@ def statistics_table(table: pd.DataFrame, caption: str) -> Table:
             f"{row['pairs']} of {row['pairs'] + sum(row[why] for why in LEFT_OUT)}",
             f"{row['rmse']:.3f}" if row["pairs"] else "",
             f"{row['cov_pct']:.1f} ({row['cov_acceptable']})" if row["cov_acceptable"] else "",
-            ranged(row["bias"], row["loa_low"], row["loa_high"]) if row["pairs"] > 1 else "",
+            ranged(row["bias"], row["bias_low"], row["bias_high"]) if row["pairs"] > 1 else "",
+            f"{row['loa_low']:.3f} to {row['loa_high']:.3f}" if row["pairs"] > 1 else "",
             ranged(row["icc"], row["icc_low"], row["icc_high"]),
             row["icc_grade"],
+            f"{row['units']} {row['intervals_over']}" if row["intervals_over"] else "",
         )
         for row in table.head(MOST_ROWS).to_dict("records")
     )
-    header = "Signal", "Pairs", "RMSE", "CoV % (≤ 10)", "Bias [limits]", "ICC [95%]", "Grade"
+    header = (
+        "Signal",
+        "Pairs",
+        "RMSE",
+        "CoV % (≤ 10)",
+        "Bias [95%]",
+        "Limits of agreement",
+        "ICC [95%]",
+        "Grade",
+        "Intervals over",
+    )
     return Table(caption + " (the first rows)" * (len(table) > MOST_ROWS), header, rows)

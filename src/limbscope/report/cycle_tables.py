@@ -21,7 +21,8 @@ def _spread_table(summary: pd.DataFrame) -> Table:
         for prefix, words in {"": name, "reference_": f"{name}, reference"}.items():
             if pd.notna(row.get(f"{prefix}sd_mean")):
                 steps, sd, q1, q3, icc, low, high, grade = (row[prefix + key] for key in SPREAD)
-                interval = f"{icc:.3f} [{low:.3f}, {high:.3f}]" if grade else ""
+                interval = f"{icc:.3f} [{low:.3f}, {high:.3f}]" if pd.notna(icc) else ""
+                grade = grade or "none: it drifts" * pd.notna(icc)
                 rows.append(
                     (words, f"{steps:.0f}", f"{sd:.2f} [{q1:.2f}, {q3:.2f}]", interval, grade)
                 )

@@ -31,7 +31,7 @@ Point = tuple[float, float]
 #: Over a shorter span, a click that is one pixel off changes every length by more than 5%.
 SHORTEST_SCALE_PX = 20
 #: With these options of `cycles`, events are not on the recording's own clock.
-ALIGNING = frozenset({"force", "force_threshold", "trigger", "offset_s"})
+ALIGNING = frozenset({"plate", "force", "force_threshold", "trigger", "offset_s"})
 
 
 @dataclass(frozen=True)

@@ -5,27 +5,58 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
+from limbscope.core.arrays import Ints
 from limbscope.core.errors import InputError, suggestion
 from limbscope.stats.agreement import ACCEPTABLE_COV_PCT, agreement
-from limbscope.stats.traces import POSITION, T, Traces, paired_rows, shared_clock, signal_name
+from limbscope.stats.cycles import is_flat
+from limbscope.stats.intervals import stretches_of, wanders
+from limbscope.stats.traces import (
+    NOT_SIGNALS,
+    POSITION,
+    T,
+    Traces,
+    paired_rows,
+    shared_clock,
+    signal_name,
+)
 
 Join = Literal["auto", "frame", "time"]
 LEFT_OUT = {"unmatched": "with no such row", "missing": "not measured", "flagged": "flagged"}
-PAIR_COLUMNS = ["file", "frame", "time_s", "signal", "measured", "reference", "left_out"]
+KEYS = ("file", "frame", "time_s", "point", "muscle", "group", "person")
+PAIR_COLUMNS = ["file", "frame", "time_s", "signal", "measured", "reference", "left_out", "person"]
 
 
 def renamed(reference: T, wanted: Mapping[str, str]) -> T:
     """Give the reference's columns the table's names."""
     names = {ours: theirs for ours, theirs in wanted.items() if ours != theirs}
     for theirs in names.values():
-        if theirs not in reference.measures:
+        if theirs not in reference.rows.select_dtypes("number"):
             raise InputError(
                 f"it has no column '{theirs}'. {suggestion(theirs, reference.measures)}"
             )
     rows = reference.rows
     return replace(reference, rows=rows.assign(**{a: rows[b] for a, b in names.items()}))
+
+
+def require_measures(reference: Traces, wanted: Mapping[str, str]) -> None:
+    """Refuse to compare what joins the rows, or a reference that holds no values."""
+    for name in (*wanted, *wanted.values()):
+        if name in KEYS:
+            raise InputError(
+                f"'{name}' says which rows to pair, and is no measurement. Give `columns` another."
+            )
+    filled = reference.rows.select_dtypes("number").dropna(axis=1, how="all")
+    for name in wanted.values():
+        if name in reference.rows and name not in filled:
+            raise InputError(f"its column '{name}' holds no numbers. Fill it in, or name another.")
+    if not (wanted or reference.measures):
+        names = [name for name in map(str, reference.rows) if not NOT_SIGNALS.fullmatch(name)]
+        empty = [name for name in names if name not in (*KEYS, "flag")]
+        where = f": there are no numbers in {', '.join(empty)}" if empty else ""
+        raise InputError(f"it holds no measurements{where}. Fill in the reference's values.")
 
 
 def shared_columns(traces: Traces, reference: Traces, wanted: Sequence[str]) -> list[str]:
@@ -101,12 +132,31 @@ def left_out_in_words(pairs: pd.DataFrame) -> str:
     return ", ".join(f"{counts[why]} {LEFT_OUT[why]}" for why in LEFT_OUT if why in counts)
 
 
+def _independent_units(pairs: pd.DataFrame) -> tuple[str, Ints, bool]:
+    """Group pairs by person, one person's by recording, and one recording's by stretch of time.
+
+    The last value is whether even those depend on each other.
+    """
+    for column, over in {"person": "people", "file": "recordings"}.items():
+        if pairs[column].nunique() > 1:
+            return over, pd.factorize(pairs[column])[0], False
+    if len(pairs) < 2:
+        return "", np.zeros(len(pairs), np.int64), False
+    order = np.lexsort(pairs[["time_s", "frame"]].to_numpy(float).T)
+    differences = (pairs["measured"] - pairs["reference"]).to_numpy(float)[order]
+    slow = not is_flat(differences) and wanders(differences)
+    return "stretches", stretches_of(differences)[np.argsort(order)], slow
+
+
 def statistics(pairs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Give the agreement of each group of pairs."""
     rows = []
     for names, own in pairs.groupby(by, sort=False):
         used = own[own["left_out"] == ""]
-        found = agreement(used["measured"].to_numpy(float), used["reference"].to_numpy(float))
+        over, units, slow = _independent_units(used)
+        found = agreement(
+            used["measured"].to_numpy(float), used["reference"].to_numpy(float), units
+        )
         # A coordinate's mean depends on where the picture begins, so a share of it means nothing.
         placed = POSITION.fullmatch(str(names[-1]).rpartition(".")[2])
         cov_pct = math.nan if placed else found.cov_pct
@@ -123,7 +173,9 @@ def statistics(pairs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
                 "icc_grade": found.icc.grade,
                 "cov_acceptable": "" if math.isnan(cov_pct) else acceptable,
                 **{why: (own["left_out"] == why).sum() for why in LEFT_OUT},
-                "flag": flag,
+                "intervals_over": over,
+                "units": len(set(units.tolist())),
+                "flag": flag or "slow_error" * slow,
             }
         )
     return pd.DataFrame(rows)

@@ -8,12 +8,14 @@ import numpy as np
 
 from limbscope.core.arrays import Floats
 from limbscope.stats.cycles import CycleOptions, StepCurve, is_flat
-from limbscope.stats.reliability import icc
+from limbscope.stats.reliability import curve_icc, icc
 from limbscope.stats.similarity import SUFFICIENT_NMCC, similarity
 from limbscope.stats.steps import Step
 
 #: An SD and an ICC need at least this many steps.
 LEAST_STEPS = 2
+#: A mean step is a slide, not a cycle, if the drift from step to step is this share of its range.
+MOST_DRIFT = 0.5
 
 
 def _stack(curves: Sequence[StepCurve], from_start: bool, points: int) -> Floats:
@@ -24,14 +26,26 @@ def _stack(curves: Sequence[StepCurve], from_start: bool, points: int) -> Floats
 def _repeatability(stack: Floats, options: CycleOptions) -> tuple[dict[str, object], Floats]:
     sd = stack.std(axis=1, ddof=int(options.sample_sd))
     moving = not all(map(is_flat, stack.T))
-    found = icc(stack * moving, model=options.icc_model, mean_of_k=not options.icc_single)
+    method = curve_icc if options.icc_interval == "steps" else icc
+    found = method(stack * moving, model=options.icc_model, mean_of_k=not options.icc_single)
     q1, q3 = np.percentile(sd, [25, 75])
     spread = {"cycles": stack.shape[1], "sd_mean": sd.mean(), "sd_q1": q1, "sd_q3": q3}
     reliability = {"icc": found.value, "icc_low": found.low, "icc_high": found.high}
     return {**spread, **reliability, "icc_grade": found.grade}, sd
 
 
+def _drifts(steps: Sequence[Step], curves: Sequence[StepCurve], options: CycleOptions) -> bool:
+    """Tell whether the mean step is mostly the signal's drift, which repeats in any cut of it."""
+    used = [(step, cut) for step, cut in zip(steps, curves, strict=True) if cut.curve is not None]
+    (first, begin), (last, end) = used[0], used[-1]
+    rate = (end.start_value - begin.start_value) / (last.start - first.start)
+    duration = np.mean([np.ptp(step.span(options.phase)) for step, _ in used])
+    mean = _stack(curves, False, options.points).mean(axis=1)
+    return bool(not is_flat(mean) and abs(rate) * duration > MOST_DRIFT * np.ptp(mean))
+
+
 def summarised(
+    steps: Sequence[Step],
     ours: Sequence[StepCurve],
     theirs: Sequence[StepCurve] | None,
     from_start: bool,
@@ -46,6 +60,8 @@ def summarised(
     curve = {"percent": percent, "mean": mean, "sd": sd, "rate_per_pct": np.gradient(mean, percent)}
     row |= {"range": np.ptp(mean), "from_start": int(from_start)}
     flags = ["flat"] * (not row["icc_grade"])
+    if not flags and _drifts(steps, ours, options):
+        flags, row["icc_grade"] = ["drift"], ""
 
     # Means of different steps would differ even if the two measured alike.
     both = [
@@ -58,6 +74,8 @@ def summarised(
         match = similarity(shared.mean(axis=1), other.mean(axis=1), from_start=from_start)
         verdict = "" if math.isnan(match.nmcc) else "yes" if match.nmcc >= SUFFICIENT_NMCC else "no"
         spread, other_sd = _repeatability(other, options)
+        if _drifts(steps, theirs or (), options):
+            flags, spread["icc_grade"] = [*flags, "reference_drift"], ""
         row |= {**asdict(match), "nmcc_sufficient": verdict}
         row |= {f"reference_{name}": value for name, value in spread.items()}
         curve |= {"reference_mean": other.mean(axis=1), "reference_sd": other_sd}

@@ -40,7 +40,7 @@ _SD_WORDS = BeforeValidator(lambda word: {"sample": True, "population": False}.g
 
 
 class CycleOptions(Options):
-    """The choices of a cycle analysis. The defaults are those of Donse, but for `outliers`."""
+    """The choices of a cycle analysis. The defaults are Donse's, but where an option says so."""
 
     points: Whole = option(201, "Points from 0 to 100% of a step.", ge=LEAST_SAMPLES, le=10_001)
     keep_ends: Switch = option(False, "Use the first and last steps.")
@@ -63,6 +63,9 @@ class CycleOptions(Options):
     )
     icc_model: Annotated[Model, ANY_CASE] = option("agreement", "The ICC's model.", "--icc")
     icc_single: Switch = option(False, "The ICC of one step, not of the mean of all.")
+    icc_interval: Annotated[Literal["steps", "points"], ANY_CASE] = option(
+        "steps", "What the ICC's interval takes as independent. Donse's, points, is too narrow."
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import fdtri
 
 from limbscope.core.arrays import Floats
+from limbscope.stats.intervals import jackknife_error, t_95
 
 #: One-way; two-way absolute agreement; two-way consistency. Shrout and Fleiss call them 1, 2, 3.
 Model = Literal["one-way", "agreement", "consistency"]
@@ -16,6 +17,8 @@ Model = Literal["one-way", "agreement", "consistency"]
 GRADES = ((0.9, "excellent"), (0.75, "good"), (0.5, "moderate"), (-math.inf, "poor"))
 #: Mean squares below this share of the scores' own square are rounding error.
 ROUNDING = 1e-20
+#: Keeps the logarithm of a perfect or a worthless agreement finite.
+TINY = 1e-12
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,3 +72,30 @@ def icc(scores: Floats, *, model: Model = "agreement", mean_of_k: bool = True) -
     low = rows / fdtri(n - 1, error_freedom, 0.975)
     high = rows * fdtri(error_freedom, n - 1, 0.975)
     return Icc(at(rows), at(low), at(high))
+
+
+def curve_icc(curves: Floats, *, model: Model = "agreement", mean_of_k: bool = True) -> Icc:
+    """Give the ICC of `curves`, of shape (points, k steps), with an interval over the steps.
+
+    A curve's points are not independent, and another trial would have the same ones: what varies
+    is the steps. So the interval is a jackknife's over them, on Fisher's z. Two steps allow none,
+    and get every value that an ICC can have.
+    """
+    found, k = icc(curves, model=model, mean_of_k=mean_of_k), curves.shape[1]
+    if math.isnan(found.value):
+        return found
+    if k < 3:
+        return Icc(found.value, min(found.value, 0), 1)
+
+    def z(some: Floats) -> float:
+        single = np.nan_to_num(icc(some, model=model, mean_of_k=False).value)
+        return math.log(max(single / max(1 - single, TINY) + 1 / some.shape[1], TINY))
+
+    def at(z: float) -> float:
+        ratio = max(math.exp(min(z, -math.log(TINY))) - 1 / k, 0) * (k if mean_of_k else 1)
+        return ratio / (1 + ratio)
+
+    whole, left_out = z(curves), np.array([z(np.delete(curves, step, 1)) for step in range(k)])
+    margin = t_95(k - 1) * jackknife_error(whole, left_out)
+    ends = found.value, at(whole - margin), at(whole + margin)
+    return Icc(found.value, min(ends), max(ends))

@@ -1,8 +1,9 @@
-"""C3D: markers, analog channels and events, on the clock that starts with the capture."""
+"""C3D: markers, channels, force plates and events, on the clock that starts with the capture."""
 
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,51 @@ def read_c3d_channels(path: Path) -> list[Signal]:
         return [Signal(name, times_s, channel, unit) for name, channel, unit in channels]
 
 
+@dataclass(frozen=True, slots=True)
+class Plate:
+    """A plate of the FORCE_PLATFORM group. Its `number` counts from 1, and its `channels` from 0.
+
+    `calibration` has a row for each force and moment, and a column for each channel.
+    """
+
+    number: int
+    type: int
+    channels: tuple[int, ...]
+    calibration: Floats | None
+
+
+def read_c3d_plates(path: Path) -> list[Plate]:
+    """Read how the file describes its force plates."""
+    with _opened(path) as reader:
+        used, types, channels, matrices = (
+            _numbers(reader.get(f"FORCE_PLATFORM:{name}"))
+            for name in ("USED", "TYPE", "CHANNEL", "CAL_MATRIX")
+        )
+        if not (used.size and channels.size):
+            return []
+        # The first index runs fastest in the file, so each matrix arrives transposed.
+        matrices = matrices.reshape(-1, *matrices.shape[-2:]) if matrices.ndim > 1 else np.empty(0)
+        plates = zip(types.ravel()[: int(used.flat[0])], np.atleast_2d(channels), strict=False)
+        return [
+            Plate(
+                place + 1,
+                int(kind),
+                tuple(int(channel) - 1 for channel in own[: 6 if kind in (1, 2, 4) else None]),
+                matrices[place].T if place < len(matrices) else None,
+            )
+            for place, (kind, own) in enumerate(plates)
+        ]
+
+
+def _numbers(parameter: Any) -> Floats:
+    """Give a parameter's numbers, which writers store as bytes, integers or floats."""
+    if parameter is None or not all(parameter.dimensions):
+        return np.empty(0)
+    kind = {1: "int8", 2: "int16", 4: "float"}[parameter.bytes_per_element]
+    values = getattr(parameter, f"{kind}_{'array' if parameter.dimensions else 'value'}")
+    return np.asarray(values, dtype=np.float64).reshape(parameter.dimensions[::-1])
+
+
 def read_c3d_events(path: Path) -> tuple[list[tuple[str, str, float]], tuple[float, float]]:
     """Give each event's context, label and time, and the times at which the trial starts and ends.
 
@@ -119,7 +165,7 @@ def read_c3d_events(path: Path) -> tuple[list[tuple[str, str, float]], tuple[flo
     """
     with _opened(path) as reader:
         if labels := reader.words("EVENT:LABELS"):
-            minutes_seconds = _floats(reader.get("EVENT:TIMES")).reshape(-1, 2)
+            minutes_seconds = _numbers(reader.get("EVENT:TIMES")).reshape(-1, 2)
             times_s = (minutes_seconds @ (60, 1)).tolist()
             used = reader.get("EVENT:USED")
             contexts = itertools.chain(reader.words("EVENT:CONTEXTS"), itertools.repeat(""))
@@ -128,10 +174,6 @@ def read_c3d_events(path: Path) -> tuple[list[tuple[str, str, float]], tuple[flo
         else:
             events = [("", str(label).strip(), float(at)) for at, label in reader.header.events]
         return events, _span_s(reader)
-
-
-def _floats(parameter: Any) -> Floats:
-    return np.asarray(parameter.float_array, dtype=np.float64).ravel()
 
 
 def _span_s(reader: _Reader) -> tuple[float, float]:

@@ -19,9 +19,8 @@ def read_trc(path: Path) -> MarkerTrial:
     if len(lines) < 6 or not lines[3].lstrip().casefold().startswith("frame"):
         raise InputError("it lacks TRC's five lines of header, or any frame. Export it again.")
     with parsing("TRC"):
-        keys, values, labels = (_cells(line) for line in lines[1:4])
-        facts = dict(zip(map(str.casefold, keys), values, strict=False))
-        names, declared = [name for name in labels[2:] if name], int(facts["numframes"])
+        facts = _facts(lines[1].casefold(), lines[2])
+        names, declared = [name for name in _cells(lines[3]) if name][2:], int(facts["numframes"])
         if len(names) != int(facts["nummarkers"]):
             raise InputError(
                 f"it names {len(names)} markers but declares {facts['nummarkers']}, so its "
@@ -43,6 +42,14 @@ def read_trc(path: Path) -> MarkerTrial:
         rate_hz = float(facts["datarate"].replace(",", "."))
     units, notes = [facts.get("units", "")] * len(names), shortfall(declared, len(rows))
     return marker_trial(names, xyz.reshape(len(rows), len(names), 3), units, rate_hz, notes)
+
+
+def _facts(keys: str, values: str) -> dict[str, str]:
+    """Pair the header's names and values, which some writers line up with further tabs."""
+    if len(values.split()) < len(keys.split()) and len(_cells(values)) >= len(keys.split()):
+        # A value is empty, so only its place tells which.
+        return dict(zip(_cells(keys), _cells(values), strict=False))
+    return dict(zip(keys.split(), values.split(), strict=False))
 
 
 def _cells(line: str) -> list[str]:
