@@ -102,6 +102,15 @@ def test_what_could_mix_the_feet_is_refused(columns, words):
         starts_s(STRIKES.assign(**columns), "left")
 
 
+def test_both_feet_with_no_sides_show_in_the_signal():
+    noise = np.random.default_rng(0).normal(0, 0.3, len(SWING))
+    table = SWING.assign(y_mm=SWING["y_mm"] + noise)
+    mixed = analyse_cycles(table, STRIKES.assign(side=""), side="left")
+    assert mixed.summary.loc[0, ["flag", "icc_grade"]].tolist() == ["alternating", ""]
+    assert "both feet" in mixed.warnings[0]
+    assert analyse_cycles(table, STRIKES[::2]).summary["flag"][0] == ""
+
+
 def test_other_columns_do_no_harm():
     events = STRIKES[::2].assign(step=range(7), note=["", "left early", *[""] * 5], context="")
     assert starts_s(events.assign(speed=["slow"] * 3 + ["fast"] * 4), "right") == list(range(6))

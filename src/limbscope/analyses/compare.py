@@ -203,7 +203,10 @@ class Compare(Analysis[CompareOptions, Comparison]):
                 listed = ", ".join(other.rows["file"].astype(str).unique()[:5])
                 raise InputError(f"it has no rows for {', '.join(alone[:5])}, but for {listed}.")
             if not any(map(len, pairs)):
-                raise InputError("its rows for these recordings hold no values. Fill them in.")
+                raise InputError(
+                    "its rows for these recordings are all empty or flagged. Fill them in, or see "
+                    "`keep_flagged`."
+                )
             found = pd.concat(pairs, ignore_index=True)
             if not (found["left_out"] == "").any():
                 raise InputError(

@@ -24,7 +24,7 @@ from limbscope.run.batch import Outcome
 from limbscope.run.store import Output
 from limbscope.stats.cycle_summary import step_rows, summarised
 from limbscope.stats.cycles import CycleOptions, StepCurve, step_curves
-from limbscope.stats.step_checks import require_steps, say_what_is_left_out
+from limbscope.stats.step_checks import UNGRADED, require_steps, say_what_is_left_out
 from limbscope.stats.steps import Step, choose_steps
 from limbscope.stats.traces import (
     POSITION,
@@ -139,14 +139,11 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
         for name in own:
             from_start = is_relative(name, options)
             row, curve, stacks[name] = summarised(
-                used, cut[name], theirs.get(name), from_start, options
+                steps, cut[name], theirs.get(name), from_start, options
             )
             summary.append({"signal": name, **row})
-            if name in main and "drift" in str(row["flag"]).split("+"):
-                warnings.append(
-                    f"{name} slides on from step to step, and does not come back. Its mean step "
-                    "and ICC mostly show that slide, so it has no grade. Check the track for drift."
-                )
+            flags = str(row["flag"]).split("+") if name in main else []
+            warnings += [f"{name} {UNGRADED[flag]}" for flag in flags if flag in UNGRADED]
             curves += [] if curve is None else [pd.DataFrame({"signal": name, **curve})]
             per_step += step_rows(name, steps, cut[name], clock)
         say_what_is_left_out(steps, {name: cut[name] for name in main}, notes, warnings)

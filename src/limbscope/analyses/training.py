@@ -28,7 +28,7 @@ from limbscope.landmark.learned.training_examples import (
 from limbscope.landmark.learned.training_run import TrainingRun, fit
 from limbscope.report.section import Chart, Section, Table
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Place, Provenance
+from limbscope.run.store import Kind, Place
 
 Made = TypeVar("Made", bound=Result)
 
@@ -152,7 +152,6 @@ class Learning(Analysis[TrainingOptions, Made]):
 class TrainedTracker(TrainingRun, Result):
     """The result of `train_tracker`: the `model`, its losses as `table`, and its `recordings`."""
 
-    provenance: Provenance | None
     formats = (".onnx",)
 
     @property
@@ -178,16 +177,14 @@ class TrainedTracker(TrainingRun, Result):
     @cached_property
     def charts(self) -> list[Chart]:
         """Draw the "loss"."""
-        from limbscope.report.landmark_learning import loss_chart
+        from limbscope.report.landmark import loss_chart
 
         return [loss_chart(self.table, self.best_step)]
 
     def section(self, title: str) -> Section:
         """Show the losses, and each recording's part."""
-        parts = Table.of_frame(
-            self.recordings, "Dense frames are those that the tracker was sure of"
-        )
-        blocks = self.charts[0].picture, parts
+        caption = "Dense frames are those that the tracker was sure of"
+        blocks = self.charts[0].picture, Table.of_frame(self.recordings, caption)
         return Section(title="model.onnx", summary=self.headline, notes=self.notes, blocks=blocks)
 
     def write_main(self, path: Path) -> None:

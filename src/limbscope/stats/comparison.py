@@ -49,8 +49,10 @@ def require_measures(reference: Traces, wanted: Mapping[str, str]) -> None:
                 f"'{name}' says which rows to pair, and is no measurement. Give `columns` another."
             )
     filled = reference.rows.select_dtypes("number").dropna(axis=1, how="all")
-    for name in wanted.values():
-        if name in reference.rows and name not in filled:
+    for ours, name in wanted.items():
+        # An empty position may yet be filled from the reference's pixels.
+        convertible = ours == name and POSITION.fullmatch(name)
+        if name in reference.rows and name not in filled and not convertible:
             raise InputError(f"its column '{name}' holds no numbers. Fill it in, or name another.")
     if not (wanted or reference.measures):
         names = [name for name in map(str, reference.rows) if not NOT_SIGNALS.fullmatch(name)]
