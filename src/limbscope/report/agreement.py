@@ -11,6 +11,7 @@ from limbscope.stats.comparison import LEFT_OUT
 MOST_VECTOR_POINTS = 2000
 #: A page shows this many rows; the CSV files have them all.
 MOST_ROWS = 120
+LIMITS = "{loa_low:.3f} to {loa_high:.3f} [{loa_outer_low:.3f}, {loa_outer_high:.3f}]"
 
 
 def bland_altman_chart(summary: pd.DataFrame, pairs: pd.DataFrame) -> Chart:
@@ -58,7 +59,7 @@ def statistics_table(table: pd.DataFrame, caption: str) -> Table:
             f"{row['rmse']:.3f}" if row["pairs"] else "",
             f"{row['cov_pct']:.1f} ({row['cov_acceptable']})" if row["cov_acceptable"] else "",
             ranged(row["bias"], row["bias_low"], row["bias_high"]) if row["pairs"] > 1 else "",
-            f"{row['loa_low']:.3f} to {row['loa_high']:.3f}" if row["pairs"] > 1 else "",
+            LIMITS.format_map(row) if row["pairs"] > 1 else "",
             ranged(row["icc"], row["icc_low"], row["icc_high"]),
             row["icc_grade"],
             f"{row['units']} {row['intervals_over']}" if row["intervals_over"] else "",
@@ -71,7 +72,7 @@ def statistics_table(table: pd.DataFrame, caption: str) -> Table:
         "RMSE",
         "CoV % (≤ 10)",
         "Bias [95%]",
-        "Limits of agreement",
+        "Limits of agreement [outer 95%]",
         "ICC [95%]",
         "Grade",
         "Intervals over",
