@@ -1,7 +1,9 @@
 """Remake the networks that tell which layer of a scan is the muscle.
 
     python training/muscle_layers DATA/muscle/masks src/limbscope/muscle/models
+    python training/muscle_layers DATA/muscle/masks src/limbscope/muscle/models --stacks
 
+The second run trains the same networks on, with stacks among the examples.
 Pictures named in the folder's `test.csv` are never opened.
 """
 
@@ -12,17 +14,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from network import LayerNetwork
+from network import LayerNetwork, resumed
 from painted import muscle_scene, other_scene
-from scenes import Scene, allowed_names, edges_of, load, traced_scenes
+from scenes import Scene, allowed_names, edges_of, load, source_of, traced_scenes
+from stacks import ZOOMS, band_of, stack_scene
 
-from examples import UNKNOWN, example, hooked, rearranged
+from examples import UNKNOWN, example, hooked, lower_part, rearranged
 from limbscope.muscle.layers import BLOCK, CELL, COMMITTEE, Layer, standardise
 
 BATCH = 12
 SHAPES = ((160, 160), (192, 160), (224, 160), (256, 192), (192, 224))
 #: How often an example is a public picture, a painted muscle, or a painted scan of no muscle.
 SHARES = (0.56, 0.39, 0.05)
+#: Steps, peak learning rate and stacks a batch: from nothing, and then with stacks.
+COURSES = (8000, 5e-3, 0), (4000, 2e-3, 5)
 #: The aponeuroses are thin, and they are what is wanted.
 CLASS_WEIGHTS = (1.0, 3.0, 1.0, 3.0, 0.6, 0.4)
 #: From this share of the way on, the pictures with only their fascicles traced join in.
@@ -53,11 +58,13 @@ def self_labelled(network: LayerNetwork, folder: Path, names: list[str]) -> list
     return scenes
 
 
-def train(folder: Path, steps: int, seed: int, *, bfloat16: bool) -> LayerNetwork:
-    """Train one network."""
+def train(
+    folder: Path, names: list[str], seed: int, start: Path | None, *, bfloat16: bool
+) -> LayerNetwork:
+    """Train one network from nothing, or train that of the file `start` on, with stacks."""
+    steps, rate, stacked = COURSES[start is not None]
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    names, _ = allowed_names(folder)
     traced = traced_scenes(folder, names)
     public = list(traced.values())
     # Most public pictures are easy near-copies, so each is drawn as often as it is got wrong.
@@ -66,21 +73,27 @@ def train(folder: Path, steps: int, seed: int, *, bfloat16: bool) -> LayerNetwor
     others = [other_scene(rng) for _ in range(max(20, steps // 40))]
     donors = public + painted[: 2 * len(public)]
 
-    network = LayerNetwork().to(memory_format=torch.channels_last)
+    network, stacks = LayerNetwork(), []
+    if start:
+        bands = [band for scene in public + painted[:60] if (band := band_of(scene))]
+        stacks = [stack_scene(rng, bands, public) for _ in range(steps // 2)]
+        some = [example(rng, scene, SHAPES[2])[0] for scene in donors[::20] + stacks[:20]]
+        network = resumed(start, torch.from_numpy(np.stack(some))[:, None])
+    network.to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, steps, pct_start=0.08)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, steps, pct_start=0.08)
     criterion = torch.nn.CrossEntropyLoss(
         torch.tensor(CLASS_WEIGHTS), ignore_index=UNKNOWN, reduction="none"
     )
     losses = []
     for step in range(steps):
-        if step == int(SELF_LABEL_FROM * steps):
+        if step == (0 if start else int(SELF_LABEL_FROM * steps)):
             added = self_labelled(network, folder, [n for n in names if n not in traced])
             print(f"{len(traced)} traced pictures, and {len(added)} model-labelled", flush=True)
             public += added
             difficulty = np.append(difficulty, np.full(len(added), np.median(difficulty)))
         shape = SHAPES[step % len(SHAPES)]
-        counts = rng.multinomial(BATCH, SHARES)
+        counts = rng.multinomial(BATCH - stacked, SHARES)
         drawn = rng.choice(len(public), counts[0], p=difficulty / difficulty.sum())
         scenes = [public[k] for k in drawn]
         for pool, count in zip((painted, others), counts[1:], strict=True):
@@ -88,6 +101,9 @@ def train(folder: Path, steps: int, seed: int, *, bfloat16: bool) -> LayerNetwor
         if seed >= FIRST_WITH_HOOKS:
             scenes[::2] = [hooked(rng, scene) for scene in scenes[::2]]
         batch = [example(rng, rearranged(rng, scene, donors), shape) for scene in scenes]
+        for _ in range(stacked):
+            stack = lower_part(rng, stacks[rng.integers(len(stacks))])
+            batch.append(example(rng, stack, shape, ZOOMS))
         scans, labels = (torch.from_numpy(np.stack(part)) for part in zip(*batch, strict=True))
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             logits = network(scans[:, None].contiguous(memory_format=torch.channels_last))
@@ -113,17 +129,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("masks", type=Path)
     parser.add_argument("models", type=Path)
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--stacks", action="store_true", help="train the saved networks on")
     parser.add_argument("--bfloat16", action="store_true", help="faster where the CPU has it")
     parser.add_argument("--members", type=int, nargs="*", default=range(len(COMMITTEE)))
+    parser.add_argument("--without", nargs="*", default=(), help="sources, such as rectus-512")
     options = parser.parse_args()
+    names = allowed_names(options.masks)[0]
+    names = [name for name in names if source_of(options.masks, name) not in options.without]
     axes = {name: {0: "batch", 2: f"{name}_y", 3: f"{name}_x"} for name in ("scan", "layers")}
     for seed in options.members:
-        network = train(options.masks, options.steps, seed, bfloat16=options.bfloat16)
+        path = options.models / COMMITTEE[seed]
+        start = path if options.stacks else None
+        network = train(options.masks, names, seed, start, bfloat16=options.bfloat16)
         torch.onnx.export(
             torch.nn.Sequential(network, torch.nn.Softmax(1)).eval(),
             torch.zeros(2, 1, *SHAPES[0]),
-            options.models / f"layers_{seed}.onnx",
+            path,
             input_names=["scan"],
             output_names=["layers"],
             dynamic_axes=axes,

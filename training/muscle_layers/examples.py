@@ -4,34 +4,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 from painted import PX_PER_MM, noise
-from scenes import Scene
+from scenes import Scene, filled, flat_strip
 
 from limbscope.core.arrays import Floats, Grey
 from limbscope.muscle.layers import CELL, Layer, standardise
 
 UNKNOWN = 255
-
-
-def _filled(edge: Floats) -> Floats:
-    known = np.flatnonzero(np.isfinite(edge))
-    return np.interp(np.arange(len(edge)), known, edge[known]).astype("f4")
-
-
-def _strip(rng: Generator, scene: Scene, layer: Layer, shape: tuple[int, int]) -> Floats:
-    """Cut a scene's fat, or what lies below its muscle, flatten it, and tile it to `shape`."""
-    height, width = scene.pixels.shape
-    columns = np.flatnonzero(scene.mask.mean(0) > 0.8 * scene.mask.mean(0).max())
-    x = np.linspace(columns[0], columns[-1], shape[1], dtype="f4")
-    if layer == Layer.FAT:
-        start, stop = np.zeros(width), np.maximum(_filled(scene.edges[0, 0]) - 2, 3)
-    else:
-        start = np.minimum(_filled(scene.edges[1, 1]) + 2, height - 9)
-        stop = np.full(width, height - 1)
-    start, stop = start[x.astype(int)], stop[x.astype(int)]
-    passes = np.arange(shape[0])[:, None] / (np.mean(stop - start) * rng.uniform(0.8, 2.5))
-    y = start + (stop - start) * np.abs((passes + 1) % 2 - 1)
-    x = x + np.zeros_like(y)
-    return cv2.remap(scene.pixels, x.astype("f4"), y.astype("f4"), cv2.INTER_LINEAR)
 
 
 def _blend(scene: Scene, patch: Floats, share: Floats) -> Scene:
@@ -52,17 +30,19 @@ def with_fat(rng: Generator, scene: Scene, donor: Scene, extra_mm: float) -> Sce
     mask[: extra + 8] = mask[extra + 8]
     scene = Scene(pixels, mask, scene.edges + extra)
     # The paste ends at the aponeurosis, or at the old skin, which then looks like a septum.
-    border = _filled(scene.edges[0, 0]) - rng.uniform(1, 5) if rng.random() < 0.6 else extra
+    border = filled(scene.edges[0, 0]) - rng.uniform(1, 5) if rng.random() < 0.6 else extra
     border = np.maximum(border, extra)
     patch = np.zeros_like(pixels)
     reach = int(np.max(border)) + 2
-    patch[:reach] = _matched(rng, _strip(rng, donor, Layer.FAT, (reach, pixels.shape[1])), scene)
+    patch[:reach] = _matched(
+        rng, flat_strip(rng, donor, Layer.FAT, (reach, pixels.shape[1])), scene
+    )
     return _blend(scene, patch, (border - np.arange(len(pixels))[:, None]) / 2 + 0.5)
 
 
 def _with_other_depths(rng: Generator, scene: Scene, donor: Scene) -> Scene:
-    border = _filled(scene.edges[1, 1]) + rng.uniform(1, 5)
-    patch = _matched(rng, _strip(rng, donor, Layer.BELOW, scene.pixels.shape), scene)
+    border = filled(scene.edges[1, 1]) + rng.uniform(1, 5)
+    patch = _matched(rng, flat_strip(rng, donor, Layer.BELOW, scene.pixels.shape), scene)
     patch = np.roll(patch, int(border.min()), axis=0)[:, :: rng.choice([-1, 1])]
     scene = Scene(scene.pixels, scene.mask, scene.edges[:2])
     return _blend(scene, patch, (np.arange(len(patch))[:, None] - border) / 3)
@@ -70,7 +50,7 @@ def _with_other_depths(rng: Generator, scene: Scene, donor: Scene) -> Scene:
 
 def _without_top(scene: Scene, keep_px: float, aponeurosis: int) -> Scene:
     """Hide all that is more than `keep_px` above an aponeurosis, which becomes the first."""
-    border = _filled(scene.edges[aponeurosis, 0]) - keep_px
+    border = filled(scene.edges[aponeurosis, 0]) - keep_px
     mask = scene.mask & (np.arange(len(scene.mask))[:, None] >= border)
     top = max(0, int(border.min()))
     return Scene(scene.pixels[top:], mask[top:], scene.edges[aponeurosis:] - top)
@@ -78,7 +58,7 @@ def _without_top(scene: Scene, keep_px: float, aponeurosis: int) -> Scene:
 
 def _faded(rng: Generator, scene: Scene) -> Scene:
     """Dim the deep aponeurosis, most at one end, as a tilted probe does."""
-    upper, lower = _filled(scene.edges[1, 0]), _filled(scene.edges[1, 1])
+    upper, lower = filled(scene.edges[1, 0]), filled(scene.edges[1, 1])
     off = (np.arange(len(scene.pixels))[:, None] - (upper + lower) / 2) / ((lower - upper) / 2 + 2)
     share = np.exp(-off * off) * np.linspace(*rng.uniform(0.1, 0.85, 2), len(upper))
     return _blend(scene, cv2.blur(scene.pixels, (5, 41)), share)
@@ -89,7 +69,7 @@ def hooked(rng: Generator, scene: Scene) -> Scene:
     if not len(scene.edges):
         return scene
     height, width = scene.pixels.shape
-    upper, lower = _filled(scene.edges[0, 1]), _filled(scene.edges[1, 0])
+    upper, lower = filled(scene.edges[0, 1]), filled(scene.edges[1, 0])
     side = np.linspace(0, 1, width)[:: rng.choice([-1, 1])]
     rise = np.maximum(0, 1 - side / rng.uniform(0.25, 0.7)) ** rng.uniform(1.2, 2.5)
     rise *= rng.uniform(-0.15, 0.4) * np.mean(lower - upper)
@@ -119,10 +99,23 @@ def rearranged(rng: Generator, scene: Scene, donors: list[Scene]) -> Scene:
     return _without_top(scene, rng.uniform(0, 8), 0) if rng.random() < 0.06 else scene
 
 
-def _places(rng: Generator, scene: Scene, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+def lower_part(rng: Generator, stack: Scene) -> Scene:
+    """At times, show a stack as it is seen under its first muscle, with or without a floor."""
+    if rng.random() < 0.75:
+        return stack
+    under = _without_top(stack, rng.uniform(6, 14), 1)
+    floor = int(under.edges[1, 0].min()) - 4
+    if rng.random() < 0.75 or floor < 48:
+        return under if under.edges[1, 1].max() < len(under.mask) else stack
+    return Scene(under.pixels[:floor], under.mask[:floor], under.edges[:0])
+
+
+def _places(
+    rng: Generator, scene: Scene, shape: tuple[int, int], zooms: tuple[float, float]
+) -> tuple[Floats, Floats]:
     """Choose a zoom, tilt, bend and crop that keep the muscle in view."""
     height, width = shape
-    zoom_y = np.exp(rng.uniform(-0.4, 0.65))
+    zoom_y = np.exp(rng.uniform(*zooms))
     zoom_x = max(zoom_y * np.exp(rng.normal(0, 0.2)), 0.75 * width / scene.pixels.shape[1])
     tilt, bend = rng.normal(0, 0.1), rng.normal(0, 2e-4)
     across = np.arange(width, dtype="f4") - width / 2
@@ -131,7 +124,7 @@ def _places(rng: Generator, scene: Scene, shape: tuple[int, int]) -> tuple[Float
     drop = tilt * across + bend * across**2
     drop -= drop.min() if rng.random() < 0.7 else drop.mean()
     if len(scene.edges):
-        deep = np.interp(x, np.arange(scene.pixels.shape[1]), _filled(scene.edges[1, 1]))
+        deep = np.interp(x, np.arange(scene.pixels.shape[1]), filled(scene.edges[1, 1]))
         zoom_y = min(zoom_y, np.quantile((height - rng.uniform(2, 24) - drop) / deep, 0.15))
     y = (np.arange(height)[:, None] - drop) / zoom_y
     return (x + np.zeros_like(y)).astype("f4"), y.astype("f4")
@@ -166,9 +159,11 @@ def _rescanned(rng: Generator, pixels: Floats) -> Grey:
     return grey
 
 
-def example(rng: Generator, scene: Scene, shape: tuple[int, int]) -> tuple[Floats, Grey]:
+def example(
+    rng: Generator, scene: Scene, shape: tuple[int, int], zooms: tuple[float, float] = (-0.4, 0.65)
+) -> tuple[Floats, Grey]:
     """Give the network's input of `shape`, and the `Layer` of each cell."""
-    x, y = _places(rng, scene, shape)
+    x, y = _places(rng, scene, shape, zooms)
     pixels = cv2.remap(scene.pixels, x, y, cv2.INTER_LINEAR)
     mask = cv2.remap(scene.mask.view(np.uint8), x, y, cv2.INTER_NEAREST) > 0
     rows, columns = np.arange(shape[0])[:, None], np.arange(shape[1])
@@ -185,6 +180,8 @@ def example(rng: Generator, scene: Scene, shape: tuple[int, int]) -> tuple[Float
         edges = scene.edges[:2, :, at].reshape(4, -1)
         labels[:] = UNKNOWN
         labels[depth < edges[0]], labels[depth > edges[3]] = Layer.FAT, Layer.BELOW
+        if scene.sliver is not None:
+            labels[(depth > scene.sliver[at]) & (depth < edges[0])] = Layer.OTHER
         labels[(depth > edges[1]) & (depth < edges[2])] = Layer.MUSCLE
         for layer, (upper, lower) in ((Layer.SUPERFICIAL, edges[:2]), (Layer.DEEP, edges[2:])):
             labels[np.abs(depth - (upper + lower) / 2) <= np.maximum((lower - upper) / 2, 1.5)] = (

@@ -1,7 +1,9 @@
 """A small U-Net whose bottleneck also sees what lies above, below and beside each cell."""
 
 from itertools import pairwise
+from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
@@ -61,3 +63,30 @@ class LayerNetwork(nn.Module):
         for narrow, up in zip(self.narrow, self.up, strict=True):
             x = up(interpolate(narrow(x), scale_factor=2.0) + levels.pop())
         return self.head(x)
+
+
+def resumed(path: Path, scans: Tensor) -> LayerNetwork:
+    """Load an exported network to train it on. `scans` give back its normalisation's statistics."""
+    graph, network = onnx.load(path).graph, LayerNetwork().eval()
+    arrays = {t.name: torch.tensor(onnx.numpy_helper.to_array(t)) for t in graph.initializer}
+    saved = (node.input[1:] for node in graph.node if node.op_type == "Conv")
+    biases = []
+
+    def load(conv: nn.Module, _: object) -> None:
+        conv.weight.data, bias = (arrays[name] for name in next(saved))
+        biases.append(bias)
+
+    def unfold(norm: nn.Module, given: tuple[Tensor]) -> None:
+        norm.running_var, norm.running_mean = torch.var_mean(given[0], (0, 2, 3))
+        norm.weight.data = (norm.running_var + norm.eps).sqrt()
+        norm.bias.data = norm.running_mean + biases[-1]
+
+    steps = {nn.Conv2d: load, nn.BatchNorm2d: unfold}
+    parts = [part for part in network.modules() if type(part) in steps]
+    hooks = [part.register_forward_pre_hook(steps[type(part)]) for part in parts]
+    with torch.no_grad():
+        network(scans)
+    network.head.bias.data = biases[-1]
+    for hook in hooks:
+        hook.remove()
+    return network.train()

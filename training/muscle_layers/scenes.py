@@ -5,10 +5,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from limbscope.core.arrays import Bools, Floats
 from limbscope.imaging.field import find_field
-from limbscope.muscle.layers import PIXEL_MM
+from limbscope.muscle.layers import PIXEL_MM, Layer
 
 #: The public pictures state no scale. Training zooms widely round this stand-in.
 PICTURE_HEIGHT_MM = 50
@@ -22,11 +23,36 @@ class Scene:
     """A scan from 0 to 1, and its aponeuroses from the top.
 
     `edges` has shape (aponeuroses, 2, width): upper and lower rows, NaN where not traced.
+    `sliver` is the top of a muscle's last sliver, where one lies on the first aponeurosis.
     """
 
     pixels: Floats
     mask: Bools
     edges: Floats
+    sliver: Floats | None = None
+
+
+def filled(edge: Floats) -> Floats:
+    """Carry an edge over the columns where it was not traced."""
+    known = np.flatnonzero(np.isfinite(edge))
+    return np.interp(np.arange(len(edge)), known, edge[known]).astype("f4")
+
+
+def flat_strip(rng: Generator, scene: Scene, layer: Layer, shape: tuple[int, int]) -> Floats:
+    """Cut a scene's fat, or what lies below its muscle, flatten it, and tile it to `shape`."""
+    height, width = scene.pixels.shape
+    columns = np.flatnonzero(scene.mask.mean(0) > 0.8 * scene.mask.mean(0).max())
+    x = np.linspace(columns[0], columns[-1], shape[1], dtype="f4")
+    if layer == Layer.FAT:
+        start, stop = np.zeros(width), np.maximum(filled(scene.edges[0, 0]) - 2, 3)
+    else:
+        start = np.minimum(filled(scene.edges[1, 1]) + 2, height - 9)
+        stop = np.full(width, height - 1)
+    start, stop = start[x.astype(int)], stop[x.astype(int)]
+    passes = np.arange(shape[0])[:, None] / (np.mean(stop - start) * rng.uniform(0.8, 2.5))
+    y = start + (stop - start) * np.abs((passes + 1) % 2 - 1)
+    x = x + np.zeros_like(y)
+    return cv2.remap(scene.pixels, x.astype("f4"), y.astype("f4"), cv2.INTER_LINEAR)
 
 
 def allowed_names(folder: Path) -> tuple[list[str], list[str]]:
@@ -38,6 +64,11 @@ def allowed_names(folder: Path) -> tuple[list[str], list[str]]:
         [name for name, out in zip(names, aside, strict=True) if not out],
         [name for name, out in zip(names, aside, strict=True) if out],
     )
+
+
+def source_of(folder: Path, name: str) -> str:
+    """Name a picture's scanner, by its set and its height, as in "dltrack-431"."""
+    return f"{name.partition('_')[0]}-{len(cv2.imread(str(folder / 'images' / name)))}"
 
 
 def load(folder: Path, name: str, kind: str) -> tuple[Floats, Bools, Bools] | None:
