@@ -101,7 +101,7 @@ def _describe_recording(inputs: RecordingInputs) -> Description:
         "frames": info.n_frames,
         "width": info.width,
         "height": info.height,
-        "mm_per_px": list(spacing.xy) if spacing else None,
+        "mm_per_px": list(spacing.xy) if spacing and info.zooms is None else None,
         "scale_source": info.spacing_source if spacing else None,
         "panels": [{"region": list(box), "mm_per_px": list(s.xy)} for box, s in panels.items()],
         "times_s": None if info.times_s is None else info.times_s.round(9).tolist(),
@@ -112,7 +112,9 @@ def _describe_recording(inputs: RecordingInputs) -> Description:
     lines = [f"{frames} of {info.width} x {info.height} pixels"]
     if spacing:
         lines.append(f"Scale: {spacing.x_mm:.6g} x {spacing.y_mm:.6g} mm a pixel")
-        lines[-1] += f" ({info.spacing_source})"
+        lines[-1] += f" ({info.spacing_source})" + " at first; it changes" * (
+            info.zooms is not None
+        )
     elif panels:
         lines += [
             f"Panel {','.join(map(str, box))}: {size.x_mm:.6g} x {size.y_mm:.6g} mm a pixel"

@@ -23,7 +23,7 @@ from limbscope.landmark.evidence import Evidence, gather_evidence
 from limbscope.landmark.learned import compact, paper
 from limbscope.landmark.learned.judge import combined, judged
 from limbscope.landmark.learned.model import TrackerModel
-from limbscope.landmark.solve import Solver
+from limbscope.landmark.solve import Solver, as_recorded
 from limbscope.landmark.table import LandmarkTable
 from limbscope.landmark.track import FLAGS, Target, Track, labels_by_point
 from limbscope.muscle.corrections import POINTS
@@ -212,7 +212,8 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             info=self.info,
             field=evidence.field,
             placement=Placement.among(self.options.given),
-            tracks=tuple(tracks.values()),
+            tracks=tuple(as_recorded(track, evidence) for track in tracks.values()),
+            scan_times_s=evidence.scan_times_s,
         )
         return LandmarkResult(
             analysis=self,
@@ -228,7 +229,8 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
         if card.network == "compact":
             predictions = compact.predict(model, evidence)
         else:
-            predictions = paper.predict(model, recording, evidence.field.box, evidence.progress)
+            unzoomed = evidence.unzooming.applied(recording)
+            predictions = paper.predict(model, unzoomed, evidence.field.box, evidence.progress)
         each = zip(card.points, predictions, card.usual_certainty, strict=True)
         return [judged(point, prediction, usual, evidence) for point, prediction, usual in each]
 

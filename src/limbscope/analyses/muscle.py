@@ -204,6 +204,11 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
             notes.append(f"The labels of {', '.join(others)} were not used. {POINTS_ADVICE}")
         if unused := sorted({x.muscle for x in self.labels if x.muscle > options.muscles[-1]}):
             notes.append(f"The labels of muscle {unused[0]} were not used: see `muscles`.")
+        if self.info.times_s is None and len(self._span) > 1:
+            notes.append(
+                "It has no frame times, so each picture was measured alone. If they are a "
+                "video's frames, give `fps`."
+            )
         how: dict[str, Any] = {"method": options.method, "settings": options.distortion}
         how |= {"span": self._span, "region": inputs.region}
         with naming(self.info.name):

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from limbscope.core.errors import InputError
 
+#: The widths of the fields of probes used on people, panoramic sweeps included.
+FIELD_WIDTH_MM = (12, 350)
+
 
 @dataclass(frozen=True, slots=True)
 class PixelSpacing:

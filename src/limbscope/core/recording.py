@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from limbscope.core.arrays import Floats, Grey
+from limbscope.core.arrays import Floats, Grey, Image
 from limbscope.core.picture import Box, PixelSpacing
+
+#: Colour is kept for one pixel in so many, each way.
+CHROMA_STEP_PX = 4
+#: A frame, and its Cb and Cr, of shape (2, rows, columns); None where it has no colour.
+Shown = tuple[Grey, Image | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +39,8 @@ class RecordingInfo:
         Each frame's time from the first frame, or None where nothing states it.
     spacing
         None where nothing states a scale, or where the panels state several.
+    zooms
+        Where the file records a change of depth or zoom, each frame's pixel size over the first's.
     spacing_source, times_source
         Where each came from, in words; empty where it is unknown.
     warnings
@@ -46,6 +54,7 @@ class RecordingInfo:
     files: tuple[Path, ...] = ()
     times_s: Floats | None = None
     spacing: PixelSpacing | None = None
+    zooms: Floats | None = None
     panels: tuple[Panel, ...] = ()
     spacing_source: str = ""
     times_source: str = ""
@@ -69,6 +78,21 @@ class Recording(Protocol):
         """
 
 
+@runtime_checkable
+class Coloured(Protocol):
+    """A recording that can give the colour that its grey frames have lost."""
+
+    def shown(self, start: int, stop: int) -> Iterator[Shown]:
+        """Yield whole frames with their colour."""
+
+
+def with_colour(recording: Recording, start: int, stop: int) -> Iterator[Shown]:
+    """Yield whole frames from `start` up to `stop`, with any colour."""
+    if isinstance(recording, Coloured):
+        return recording.shown(start, stop)
+    return ((frame, None) for frame in recording.frames(start, stop))
+
+
 def frame_at(recording: Recording, number: int) -> Grey:
     """Read one whole frame."""
     return next(recording.frames(number, number + 1))
@@ -85,6 +109,7 @@ class ArrayRecording:
 
     pixels: Grey
     info: RecordingInfo
+    chromas: tuple[Image | None, ...] = ()
 
     @classmethod
     def of(
@@ -110,3 +135,7 @@ class ArrayRecording:
         """Yield the frames from `start` up to `stop`, cropped to `box`."""
         for picture in self.pixels[start:stop]:
             yield picture[box.slices] if box else picture
+
+    def shown(self, start: int, stop: int) -> Iterator[Shown]:
+        """Yield whole frames with their colour."""
+        return zip_longest(self.frames(start, stop), self.chromas[start:stop])

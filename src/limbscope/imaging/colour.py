@@ -19,7 +19,9 @@ def is_painted(chroma: Image | None, field: Box) -> bool:
     """Tell whether patches of colour lie in the field. Thin lines and a tint are no patches."""
     if chroma is None:
         return False
-    rows, columns = (slice(s.start // CHROMA_STEP_PX, s.stop // CHROMA_STEP_PX) for s in field.slices)
+    rows, columns = (
+        slice(s.start // CHROMA_STEP_PX, s.stop // CHROMA_STEP_PX) for s in field.slices
+    )
     own = chroma[:, rows, columns]
     if not own.size or max(int(own.max()) - NEUTRAL, NEUTRAL - int(own.min())) < PAINTED / 1.5:
         return False

@@ -20,7 +20,7 @@ WIDTH_PX, MIDDLE_SHARE = 112, 0.7
 #: The sizes that are tried: from 0.4 to 2.5 times, in steps of 2.5%.
 ZOOMS = 1.025 ** np.r_[-37:0, 1:38]
 #: Speckle that correlates this well shows the same tissue; at its own size, this well is enough.
-SAME_TISSUE, UNMOVED = 0.5, 0.8
+SAME_TISSUE, UNMOVED = 0.33, 0.7
 #: Another size must correlate better than the picture's own by this much.
 CLEARLY_BETTER = 0.12
 

@@ -14,7 +14,7 @@ from limbscope.core.options import Calibration
 from limbscope.core.picture import PixelSpacing, SpacingLike
 from limbscope.core.recording import ArrayRecording, Recording, RecordingInfo
 from limbscope.io.limits import check_picture, require_file
-from limbscope.io.pictures.grey import Levels
+from limbscope.io.pictures.grey import Levels, chroma
 from limbscope.io.pictures.source import Source, elapsed_s
 from limbscope.io.sidecars import has_dicom_preamble
 from limbscope.io.suffixes import DICOM_SUFFIXES, PLUS_SUFFIXES, STILL_SUFFIXES, VIDEO_SUFFIXES
@@ -149,10 +149,11 @@ def _from_array(pixels: Image) -> Recording:
                 "(height, width), (frames, height, width) or (frames, height, width, 3)."
             )
         check_picture(pixels.shape[2], pixels.shape[1], len(pixels))
+    chromas = tuple(map(chroma, pixels)) if colour else ()
     if colour or pixels.dtype != np.uint8:
         levels = Levels.spanning(pixels.__getitem__, len(pixels))
         pixels = np.stack([levels.grey(picture) for picture in pixels])
-    return ArrayRecording.of(np.ascontiguousarray(pixels))
+    return replace(ArrayRecording.of(np.ascontiguousarray(pixels)), chromas=chromas)
 
 
 def _open_path(path: Path) -> Source:

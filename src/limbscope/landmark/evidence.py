@@ -10,10 +10,14 @@ import numpy as np
 
 from limbscope.core.arrays import Bools, Floats, Grey, Ints
 from limbscope.core.errors import InputError
-from limbscope.core.picture import Box
+from limbscope.core.picture import FIELD_WIDTH_MM, Box
 from limbscope.core.progress import Progress, counted, silent
-from limbscope.core.recording import Recording, frame_at, spread_frames
+from limbscope.core.recording import Recording, frame_at, spread_frames, with_colour
+from limbscope.core.scan_times import find_repeats, is_new, scan_times
+from limbscope.imaging.colour import is_painted, while_painted
 from limbscope.imaging.field import ScanField, find_field
+from limbscope.imaging.jumps import JumpFinder
+from limbscope.imaging.zoom import Stretch, Unzooming, recorded_stretches, seen_stretches
 from limbscope.landmark.grid import Grid
 from limbscope.landmark.marks import Marks, find_marks
 from limbscope.landmark.texture import Texture
@@ -51,6 +55,12 @@ class Evidence:
         Each frame's picture.
     frame_times_s
         Each frame's time, real or at `USUAL_RATE_HZ`.
+    scan_times_s
+        When each frame's picture was taken.
+    unzooming
+        How the frames were mapped to one scale, before they were shrunk.
+    flags
+        What is wrong with the recording, and so with any track: a mask of frames for each code.
     inside, live
         The cells that lie in the scan field, and those of them that show echoes that change.
     """
@@ -61,6 +71,9 @@ class Evidence:
     greys: Stack
     picture_of: Ints
     frame_times_s: Floats
+    scan_times_s: Floats
+    unzooming: Unzooming
+    flags: dict[str, Bools]
     inside: Bools
     live: Bools
     marks: Marks | None
@@ -76,7 +89,7 @@ class Evidence:
     @cached_property
     def times_s(self) -> Floats:
         """Each picture's time."""
-        return self.frame_times_s[self.frame_of]
+        return self.scan_times_s[self.frame_of]
 
     @cached_property
     def interval_s(self) -> float:
@@ -125,7 +138,8 @@ def gather_evidence(
     """Read a recording once, and keep what the trackers need of it.
 
     Seeking is as dear as decoding, so the first frame says which part of the screen to keep.
-    The recording is read again only if its later frames show a field of quite another size.
+    The recording is read again only if its later frames show a field of quite another size,
+    or a change of depth that can be followed.
 
     Raises
     ------
@@ -136,21 +150,45 @@ def gather_evidence(
     whole = region or Box(0, 0, info.width, info.height)
     first = find_field([frame_at(recording, 0)], region)
     guess = first.box if first else whole
-    grid = Grid.over(_grown(guess, whole), guess, info.spacing)
-    greys, picture_of, samples = _read(recording, grid, new_stack(), progress)
+    frames = range(info.n_frames)
+    recorded = recorded_stretches(recording, frames)
+    unzooming = Unzooming.of(recording, recorded or [Stretch(frames)], region)
+
+    def is_plausible(box: Box) -> bool:
+        low, high = FIELD_WIDTH_MM
+        return not info.spacing or low <= box.width * info.spacing.x_mm <= high
+
+    def grid_over(box: Box) -> Grid:
+        # A region may be narrower than any probe.
+        sound = is_plausible(box) or (region and is_plausible(Box(0, 0, info.width, info.height)))
+        return Grid.over(_grown(box, whole), box, info.spacing if sound else None)
+
+    def read(grid: Grid, field: Box) -> _Pass:
+        return _read(recording, grid, field, unzooming, new_stack(), progress)
+
+    grid = grid_over(guess)
+    seen = read(grid, guess)
+    if not recorded:
+        stretches = seen_stretches(recording, frames, seen.finder.jumps(), region)
+        unzooming = Unzooming.of(recording, stretches, region)
+        if unzooming.moves:
+            seen = read(grid, guess)
+    # The field is that of the stated scale, since the other frames show parts of their screens.
+    stated = (unzooming.zooms == 1) & ~unzooming.unknown
+    samples = [frame for number, frame in seen.samples.items() if stated[number]]
+    samples = samples or [frame_at(recording, int(stated.argmax()))]
     found = find_field(samples, region)
     if found is None:
         raise InputError(
             "its frames are blank, so there is nothing to track. Check that this is the "
             "ultrasound recording, and that any region lies on the scan."
         )
-    better = Grid.over(_grown(found.box, whole), found.box, info.spacing)
+    better = grid_over(found.box)
     if (
         _grown(found.box, grid.box, 0) != found.box
         or not 0.8 < better.cell_mm / grid.cell_mm < 1.25
     ):
-        grid = better
-        greys, picture_of, samples = _read(recording, grid, new_stack(), progress)
+        grid, seen = better, read(better, found.box)
 
     on_screen = np.zeros((info.height, info.width), np.uint8)
     on_screen[found.box.slices] = found.mask * np.uint8(255)
@@ -163,13 +201,27 @@ def gather_evidence(
     if changing[inside].mean() < 0.25:  # Little moves, so stillness says nothing.
         changing = inside
     times_s = info.times_s if info.times_s is not None else np.arange(info.n_frames) / USUAL_RATE_HZ
+    repeated = find_repeats(seen.finder.change, times_s)
+    taken_s = scan_times(times_s, repeated)
+    greys, picture_of = _merged(seen, is_new(taken_s), new_stack)
+    plausible = is_plausible(found.box)
+    if region and not plausible:
+        plausible = is_plausible((find_field(samples) or found).box)
+    flags = {
+        "scale": np.full(info.n_frames, not plausible),
+        "zoom": unzooming.unknown,
+        "colour": while_painted(seen.painted),
+    }
     return Evidence(
         field=found,
         grid=grid,
-        scaled=info.spacing is not None,
+        scaled=info.spacing is not None and plausible,
         greys=greys,
         picture_of=picture_of,
         frame_times_s=times_s,
+        scan_times_s=taken_s,
+        unzooming=unzooming,
+        flags=flags,
         inside=inside,
         live=inside & (changing | (marks.cells if marks else False)),
         marks=marks,
@@ -185,17 +237,48 @@ def _grown(box: Box, limit: Box, share: float = FIELD_MARGIN) -> Box:
     return Box(left, top, right, bottom) if left < right and top < bottom else limit
 
 
+@dataclasses.dataclass(frozen=True)
+class _Pass:
+    """What one reading of the frames leaves. `samples` are whole frames, by number."""
+
+    greys: Stack
+    picture_of: Ints
+    samples: dict[int, Grey]
+    painted: Bools
+    finder: JumpFinder
+
+
 def _read(
-    recording: Recording, grid: Grid, greys: Stack, progress: Progress
-) -> tuple[Stack, Ints, list[Grey]]:
+    recording: Recording,
+    grid: Grid,
+    field: Box,
+    unzooming: Unzooming,
+    greys: Stack,
+    progress: Progress,
+) -> _Pass:
     count = recording.info.n_frames
-    wanted = set(spread_frames(count, SAMPLE_FRAMES))
-    picture_of, samples, last = np.zeros(count, np.intp), [], None
-    for number, frame in enumerate(counted(recording.frames(), "Reading", count, progress)):
+    wanted, last = set(spread_frames(count, SAMPLE_FRAMES)), None
+    seen = _Pass(greys, np.zeros(count, np.intp), {}, np.zeros(count, bool), JumpFinder(count))
+    shown = counted(with_colour(recording, 0, count), "Reading", count, progress)
+    for number, (frame, chroma) in enumerate(shown):
+        frame = unzooming.picture(number, frame)
         if number in wanted:
-            samples.append(frame.copy())
+            seen.samples[number] = frame.copy()
         grey = grid.resample(frame[grid.box.slices])
         if last is None or cv2.norm(grey, last, cv2.NORM_INF) > REPEAT_GREY:
             greys.append(last := grey)
-        picture_of[number] = len(greys) - 1
-    return greys, picture_of, samples
+        seen.picture_of[number] = len(greys) - 1
+        seen.painted[number] = is_painted(chroma, field)
+        seen.finder.take(number, grey)
+    return seen
+
+
+def _merged(seen: _Pass, new: Bools, new_stack: Callable[[], Stack]) -> tuple[Stack, Ints]:
+    """Drop the repeats that compression had made differ, now that their rhythm shows them."""
+    kept, picture_of = np.unique(seen.picture_of[new][np.cumsum(new) - 1], return_inverse=True)
+    if len(kept) == len(seen.greys):
+        return seen.greys, picture_of
+    greys = new_stack()
+    for picture in kept:
+        greys.append(seen.greys[picture])
+    return greys, picture_of

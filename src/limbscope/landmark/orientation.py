@@ -36,7 +36,11 @@ def skin_score(picture: Grey, inside: Bools) -> float:
     for way in (1, -1):
         rows = seen[::way][END_ROWS]
         columns = rows.all(0) if rows.all(0).sum() > SIDE // 16 else rows.any(0)
-        steps = np.diff(grey[::way][END_ROWS][:, columns], axis=0) if columns.any() else np.zeros((1, 1))
+        steps = (
+            np.diff(grey[::way][END_ROWS][:, columns], axis=0)
+            if columns.any()
+            else np.zeros((1, 1))
+        )
         ends.append(np.log1p(np.mean(steps**2)) + np.log1p(np.mean(steps.mean(1) ** 2)))
     return float(ends[0] - ends[1])
 

@@ -11,6 +11,7 @@ from limbscope.core.flags import stretches
 from limbscope.core.labels import Label
 from limbscope.core.progress import counted
 from limbscope.core.recording import spread_frames
+from limbscope.core.scan_times import LONGEST_REPEAT_S
 from limbscope.landmark.anchor import OFFSET_VARIANCE, ErrorModel
 from limbscope.landmark.bone import Crests, Look, beam_directions, crest_near, look_at
 from limbscope.landmark.evidence import Evidence
@@ -39,8 +40,8 @@ FAMILIAR_LOOK = 0.6
 DRIFT_PER_WEAR = 0.04
 #: And it is this share of the way from a label's place, times the correlation lost with its look.
 DRIFT_PER_CELL = 0.25
-#: Scanners repeat a frame or two to keep their rate; a longer repeat is a freeze.
-FREEZE_S = 0.25
+#: A fault of the recording multiplies the confidence by this.
+FAULTY_CONFIDENCE = 0.3
 NEXT_CLICKS = 5
 
 
@@ -138,7 +139,8 @@ class Solver:
 
     def _clicks(self, labels: Sequence[Label]) -> tuple[Ints, Floats]:
         """Give the visible labels' frames, in order, and their places in cells."""
-        seen = sorted({(one.frame, one.x_px, one.y_px) for one in labels if one.visible})
+        unzoomed = self.evidence.unzooming.point
+        seen = sorted({(c.frame, *unzoomed(c.frame, c.x_px, c.y_px)) for c in labels if c.visible})
         if not seen:
             raise InputError(
                 f"'{labels[0].point}' is marked as not visible wherever it is labelled. Click it "
@@ -191,12 +193,25 @@ class Solver:
         return self._runs[key]
 
 
+def as_recorded(track: Track, evidence: Evidence) -> Track:
+    """Put a track on the file's own pixels, and flag it where the recording is at fault."""
+    unzooming = evidence.unzooming
+    faulty = np.any(list(evidence.flags.values()), 0)
+    return replace(
+        track,
+        points_px=unzooming.back(track.points_px),
+        unzoomed_px=np.where(unzooming.unknown[:, None], np.nan, track.points_px),
+        confidence=track.confidence * np.where(faulty & ~track.labelled, FAULTY_CONFIDENCE, 1),
+        flags={**track.flags, **evidence.flags},
+    )
+
+
 def frozen_frames(evidence: Evidence) -> Bools:
     """Mark the frames that repeat one picture for longer than a scanner's padding would."""
     frozen, times_s = np.zeros(len(evidence.picture_of), bool), evidence.frame_times_s
     for start, stop in stretches(np.diff(evidence.picture_of, prepend=-1) == 0):
         held_s = times_s[stop - 1] - times_s[start - 1]
-        frozen[start:stop] = held_s > max(FREEZE_S, 2 * evidence.interval_s)
+        frozen[start:stop] = held_s > max(LONGEST_REPEAT_S, 2 * evidence.interval_s)
     return frozen
 
 

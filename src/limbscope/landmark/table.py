@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from limbscope.core.arrays import Floats
 from limbscope.core.flags import join_flags
 from limbscope.core.recording import RecordingInfo
 from limbscope.imaging.field import ScanField
@@ -30,6 +31,7 @@ class LandmarkTable:
     field: ScanField
     placement: Placement
     tracks: tuple[Track, ...]
+    scan_times_s: Floats
 
     @cached_property
     def columns(self) -> dict[str, NDArray[Any]]:
@@ -51,8 +53,8 @@ class LandmarkTable:
     def _columns_of(self, track: Track) -> dict[str, NDArray[Any]]:
         info, count = self.info, self.info.n_frames
         scale = info.spacing.xy if info.spacing else (np.nan, np.nan)
-        points_mm = track.points_px * scale
-        seen = np.isfinite(track.points_px[:, 0])
+        points_mm = (track.points_px if track.unzoomed_px is None else track.unzoomed_px) * scale
+        seen = np.isfinite(points_mm[:, 0])
         # The first label is the surest place to measure from; a model alone has none.
         sureness = seen * (1 + ~track.flagged + 2 * track.labelled)
         moved_mm = points_mm - points_mm[sureness.argmax()]
@@ -71,4 +73,5 @@ class LandmarkTable:
             "confidence": track.confidence.round(3),
             "source": np.where(track.labelled, "label", unlabelled).astype(object),
             "flag": np.array(join_flags(track.flags, count), object),
+            "scan_time_s": np.full(count, np.nan) if info.times_s is None else self.scan_times_s,
         }

@@ -21,6 +21,9 @@ FLAGS = {
     "drift": "tracked far from any label, through looks that no label shares",
     "frozen": "the picture does not change",
     "unfamiliar": "the recording is unlike those that the model was trained on",
+    "scale": "at this pixel size the field is not that of a probe; check mm against cm",
+    "zoom": "the depth or zoom has changed, so the position in mm is unknown",
+    "colour": "colour, as of Doppler, covers part of the scan",
 }
 
 
@@ -34,6 +37,8 @@ class Track:
         "bone", "tissue" or "model"; `reason` says why, in words.
     points_px
         (x, y), or NaN where the point was not seen.
+    unzoomed_px
+        Where the depth or zoom changes, (x, y) on the screen of the stated scale.
     flags
         A mask for each code of `FLAGS` that the method can raise.
     next_clicks
@@ -50,6 +55,7 @@ class Track:
     labelled: Bools
     flags: Mapping[str, Bools]
     next_clicks: tuple[int, ...] = ()
+    unzoomed_px: Floats | None = None
     upside_down: bool | None = None
 
     @property

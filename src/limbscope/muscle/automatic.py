@@ -4,6 +4,7 @@ import numpy as np
 
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.progress import Progress, counted
+from limbscope.imaging.jumps import JumpFinder
 from limbscope.muscle import curves
 from limbscope.muscle.breaks import find_breaks
 from limbscope.muscle.clip import Clip
@@ -24,9 +25,13 @@ def gather_evidence(
     count = len(clip.span)
     evidence = Evidence.of_nothing(count)
     follower = Follower(evidence, clip.view, clip.clock_s, roof, alone=alone)
+    finder = JumpFinder(count)
     for frame, crop in counted(clip.crops(range(count)), "Measuring", count, progress):
-        follower.take(frame, crop)
+        sketch = clip.view.sketch(crop)
+        follower.take(frame, crop, sketch)
+        finder.take(frame, sketch)
     follower.finish(count - 1)
+    evidence.jumps = finder.jumps()
     return evidence
 
 
@@ -102,5 +107,5 @@ def _follow_again(clip: Clip, evidence: Evidence, frames: range, pair: Floats) -
         if frame == frames.start:
             follower.restart(frame, crop, pair)
         else:
-            follower.take(frame, crop)
+            follower.take(frame, crop, clip.view.sketch(crop))
     follower.finish(frames[-1])

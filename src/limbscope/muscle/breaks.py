@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from limbscope.core.arrays import Bools, Floats
 from limbscope.core.flags import stretches
+from limbscope.core.scan_times import LONGEST_REPEAT_S, find_repeats
 from limbscope.muscle.evidence import (
     JOLT_CHANGE,
     JOLT_RATIO,
@@ -15,12 +16,10 @@ from limbscope.muscle.evidence import (
     Evidence,
 )
 
-#: Compression makes a repeated picture differ by up to this share of its spread. So does a
+#: A frozen picture differs from frame to frame by up to this share of its spread. So does a
 #: muscle at rest; but it comes to rest gently, while a freeze starts or ends with a step.
-REPEAT_CHANGE = 0.015
+STILL_CHANGE = 0.015
 ABRUPT_CHANGE, ABRUPT_RATIO = 0.03, 6.0
-#: Scanners repeat frames to fill a video's rate, but not for longer than this.
-LONGEST_REPEAT_S = 0.25
 #: A shorter run of repeats than this, or one of under three frames, loses no movement to speak of.
 SHORTEST_FREEZE_S = 0.06
 #: An interval this many times the usual one has lost a frame.
@@ -49,10 +48,11 @@ def find_breaks(evidence: Evidence, clock_s: Floats) -> Breaks:
     """Judge each step from one frame to the next against the steps around it."""
     blank = evidence.blank
     follows = np.append(False, ~blank[:-1]) & ~blank
-    repeated = follows & (evidence.change < REPEAT_CHANGE)
-    frozen = _frozen(repeated, np.where(follows, evidence.change, 0), clock_s)
+    repeated = follows & find_repeats(evidence.change, clock_s)
+    still = repeated | follows & (evidence.change < STILL_CHANGE)
+    frozen = _frozen(still, np.where(follows, evidence.change, 0), clock_s)
 
-    steps = np.flatnonzero(follows & ~repeated)
+    steps = np.flatnonzero(follows & ~still)
     change, travel = evidence.change[steps], evidence.travel_mm[steps]
     lost = evidence.stray_mm[steps] > LOST_STRAY_MM
     cut, unrelated = np.zeros_like(blank), np.zeros_like(blank)
@@ -68,7 +68,7 @@ def find_breaks(evidence: Evidence, clock_s: Floats) -> Breaks:
     if len(intervals := np.diff(clock_s)) > 2:
         usual = max(GAP_RATIO * np.median(intervals), 1.25 * np.quantile(intervals, 0.8))
         gap[1:] = intervals > usual
-    return Breaks(repeated, frozen, cut, gap, ~follows | cut | unrelated | gap | thawed)
+    return Breaks(repeated & ~frozen, frozen, cut, gap, ~follows | cut | unrelated | gap | thawed)
 
 
 def _around(values: Floats) -> Floats:

@@ -9,19 +9,18 @@ from itertools import islice
 import numpy as np
 
 from limbscope.core.arrays import Floats, Grey
-from limbscope.core.picture import Box, PixelSpacing
-from limbscope.core.recording import Recording, spread_frames
+from limbscope.core.picture import FIELD_WIDTH_MM, Box, PixelSpacing
+from limbscope.core.recording import Recording, spread_frames, with_colour
+from limbscope.imaging.colour import is_painted
 from limbscope.imaging.field import ScanField, find_field
 from limbscope.muscle.marks import find_seam
 from limbscope.muscle.skin import seems_inverted
 from limbscope.muscle.view import View
 
-#: The fields of probes used on human muscle, panoramic sweeps included.
-FIELD_WIDTH_MM, FIELD_DEPTH_MM = (12, 350), (9, 170)
+#: The depths of the fields in which muscle is scanned.
+FIELD_DEPTH_MM = (9, 170)
 #: At any other size the lines are looked for as if the field had this usual width.
 USUAL_WIDTH_MM = 50
-#: Paces the work on frames whose times are unknown. No time or velocity is reported from it.
-PACING_HZ = 30
 #: So many frames are held at once to play a recording backwards.
 CHUNK_FRAMES = 64
 #: While the picture is blank, the field is looked for in every so many frames.
@@ -41,15 +40,16 @@ class Clip:
     field: ScanField
     #: Whether the skin seems to be at the bottom.
     inverted: bool = False
+    #: The frames in which colour has been seen on the field.
+    painted: set[int] = member(default_factory=set, init=False, repr=False)
     #: A few whole frames, kept as they pass, since seeking them would cost another decoding.
     _samples: dict[int, Grey] = member(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def clock_s(self) -> Floats:
-        """Each frame's time, or a stand-in that only paces the work."""
+        """Each frame's time. A clip with no times is of one frame."""
         times = self.recording.info.times_s
-        frames = np.array(self.span)
-        return np.asarray(frames / PACING_HZ if times is None else times[frames])
+        return np.zeros(1) if times is None else times[self.span.start : self.span.stop]
 
     @cached_property
     def plausible(self) -> bool:
@@ -82,10 +82,12 @@ class Clip:
         for start in range(0, len(frames), max(size, 1)):
             part = frames[start : start + size]
             first = self.span.start + min(part[0], part[-1])
-            pictures = self.recording.frames(first, first + len(part))
+            pictures = with_colour(self.recording, first, first + len(part))
             ordered = pictures if frames.step > 0 else list(pictures)[::-1]
-            for frame, picture in zip(part, ordered, strict=True):
-                if frame in kept:
+            for frame, (picture, chroma) in zip(part, ordered, strict=True):
+                if is_painted(chroma, self.field.box):
+                    self.painted.add(frame)
+                if frame in kept and len(self.span) > 1:
                     self._samples[frame] = picture
                 yield frame, picture[self.field.box.slices]
 

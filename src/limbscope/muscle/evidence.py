@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from limbscope.core.arrays import Bools, Floats, Grey
+from limbscope.imaging.jumps import BLANK_GREY, Jump
 from limbscope.muscle import curves
 from limbscope.muscle.edges import measure_edge
 from limbscope.muscle.marks import find_marks, painted_over
@@ -24,8 +25,6 @@ DETECT_EVERY_S, DETECT_EVERY_STRAIN = 0.1, 0.08
 LOOK_EVERY_S, LOOK_EVERY_STRAIN = 1.0, 0.6
 #: One network may check a pair only while it, and the committee last, give it this much support.
 SETTLED_SUPPORT = 0.9
-#: A field whose grey levels vary less than this holds no echoes.
-BLANK_GREY = 1.0
 #: A frame that differs from the last by less than this share of its spread is the same picture.
 SAME_CHANGE = 0.001
 #: A change of this share, and this many times the recent ones, may be a cut.
@@ -70,6 +69,7 @@ class Evidence:
     travel_mm: Floats
     detections: dict[int, Detection] = field(default_factory=dict)
     looks: dict[int, Look] = field(default_factory=dict)
+    jumps: list[Jump] = field(default_factory=list)
 
     @classmethod
     def of_nothing(cls, count: int) -> "Evidence":
@@ -128,9 +128,9 @@ class Follower:
         self._detected, self._looked = _Since(), _Since()
         self._guided = self._settled = False
 
-    def take(self, frame: int, crop: Grey) -> None:
-        """Take the next frame, cropped to the view's box."""
-        evidence, picture = self._evidence, self._view.sketch(crop)
+    def take(self, frame: int, crop: Grey, picture: Grey) -> None:
+        """Take the next frame, cropped to the view's box, and the view's sketch of it."""
+        evidence = self._evidence
         spread = cv2.meanStdDev(picture, mask=self._view.mask.view(np.uint8))[1].item()
         if spread < BLANK_GREY or (self._roof is not None and np.isnan(self._roof[frame]).any()):
             self.finish(frame - 1)

@@ -4,6 +4,7 @@ import numpy as np
 
 from limbscope.core.arrays import Bools, Floats
 from limbscope.core.picture import PixelSpacing
+from limbscope.core.scan_times import is_new
 from limbscope.muscle import curves
 from limbscope.muscle.corrections import LINES
 from limbscope.muscle.track import Track, runs
@@ -102,18 +103,16 @@ def _curved_length(track: Track, width: int, cell_mm: Floats) -> Floats:
     return length
 
 
-def velocity(length_mm: Floats, times_s: Floats, track: Track) -> Floats:
-    """Differentiate by central differences, never across a break. Shortening is negative."""
-    rate = np.full(len(length_mm), np.nan)
-    if len(times_s) < 2:
-        return rate
-    # A repeated picture, or a time stamp that all but repeats, is no new sample.
-    intervals = np.diff(times_s)
-    fresh = ~track.repeated & np.append(True, intervals > 0.25 * np.median(intervals))
+def velocity(length_mm: Floats, times_s: Floats, taken_s: Floats, track: Track) -> Floats:
+    """Differentiate from picture to picture, never across a break. Shortening is negative.
+
+    The rate is that at `times_s`, when the frames are shown; their pictures are from `taken_s`.
+    """
+    rate, fresh = np.full(len(length_mm), np.nan), is_new(taken_s)
     for stretch in runs(track.starts):
         frames = np.flatnonzero(fresh[stretch]) + stretch.start
         if len(frames) > 1:
-            rates = np.gradient(length_mm[frames], times_s[frames])
-            rate[stretch] = np.interp(times_s[stretch], times_s[frames], rates)
+            rates = np.gradient(length_mm[frames], taken_s[frames])
+            rate[stretch] = np.interp(times_s[stretch], taken_s[frames], rates)
     rate[track.flags["frozen"] | np.isnan(length_mm)] = np.nan
     return rate

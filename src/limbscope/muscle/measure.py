@@ -1,7 +1,7 @@
 """Muscle architecture from a recording, by any of the methods."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +10,14 @@ from numpy.typing import NDArray
 from limbscope.core.arrays import Floats
 from limbscope.core.flags import join_flags
 from limbscope.core.labels import Label
-from limbscope.core.picture import Box
-from limbscope.core.progress import Progress, silent
+from limbscope.core.picture import Box, PixelSpacing
+from limbscope.core.progress import Progress, counted, silent
 from limbscope.core.recording import Recording
+from limbscope.core.scan_times import scan_times
+from limbscope.imaging.colour import while_painted
 from limbscope.imaging.field import ScanField
+from limbscope.imaging.jumps import Jump
+from limbscope.imaging.zoom import Stretch, recorded_stretches, seen_stretches
 from limbscope.muscle import curves
 from limbscope.muscle.automatic import gather_evidence, track_automatically, track_each_alone
 from limbscope.muscle.clip import Clip, open_clip
@@ -50,6 +54,9 @@ class Measurement:
 class Measurer:
     """Measures one recording. The pass over its frames is kept, so new labels cost little.
 
+    Each stretch at one depth setting is measured by itself. So is each picture of a recording
+    with no times, since nothing says that one follows on from another.
+
     Parameters
     ----------
     span
@@ -65,16 +72,10 @@ class Measurer:
         region: Box | None = None,
         settings: DistortionSettings | None = None,
     ) -> None:
-        info = recording.info
-        assert info.spacing is not None
-        self._method, self._region = method, region
+        self._recording, self._method, self._region = recording, method, region
         self._settings = settings or DistortionSettings()
-        span = span or range(info.n_frames)
-        clip = open_clip(recording, span, info.spacing, region)
-        self._blank = clip is None
-        # With no scan there is nothing to place, so any grid will do for the empty rows.
-        self._clip = clip or Clip(recording, span, info.spacing, ScanField.filling(Box(0, 0, 9, 9)))
-        self._gathered: dict[int, tuple[Floats | None, Evidence]] = {}
+        self._span = span or range(recording.info.n_frames)
+        self._parts: list[_Part] = []
 
     def measure(
         self,
@@ -83,14 +84,78 @@ class Measurer:
         progress: Progress = silent,
     ) -> Measurement:
         """Measure the given `muscles`, numbered from 1 at the top."""
+        parts = self._parts = self._parts or self._divided(labels, progress)
+        if len(parts) == 1:
+            return parts[0].measure(labels, muscles, progress)
+        each = counted(parts, "Measuring", len(parts), progress)
+        found = [part.measure(labels, muscles, silent) for part in each]
+        columns = {n: np.concatenate([one.columns[n] for one in found]) for n in found[0].columns}
+        field = next((one.field for one in found if one.field), None)
+        return Measurement(columns, field, np.concatenate([one.edges_px for one in found]))
+
+    def _divided(self, labels: Sequence[Label], progress: Progress) -> "list[_Part]":
+        recording, span, region = self._recording, self._span, self._region
+        fields: dict[tuple[Box, bool, int], ScanField] = {}
+
+        def part(stretch: Stretch) -> _Part:
+            made = _Part(recording, stretch, region, self._method, self._settings)
+            # Thousands of stills from one scanner need not each keep a mask.
+            field = made.clip.field
+            key = field.box, field.has_neighbour, hash(field.mask.tobytes())
+            made.clip = replace(made.clip, field=fields.setdefault(key, field))
+            return made
+
+        if recording.info.times_s is None:
+            frames = counted(span, "Finding the scan", len(span), progress)
+            return [part(Stretch(range(frame, frame + 1))) for frame in frames]
+        if (stretches := recorded_stretches(recording, span)) is None:
+            whole = part(Stretch(span))
+            # A fault in the labels should not wait for the pass.
+            drawn_lines(labels, whole.clip.view, span, 1)
+            stretches = seen_stretches(recording, span, whole.jumps(progress), region)
+            if len(stretches) == 1:
+                return [whole]
+        return [part(stretch) for stretch in stretches]
+
+
+class _Part:
+    """Measures a stretch of frames that share a field and a scale."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        stretch: Stretch,
+        region: Box | None,
+        method: Method,
+        settings: DistortionSettings,
+    ) -> None:
+        assert recording.info.spacing is not None
+        self._method, self._region, self._settings = method, region, settings
+        span, self._scaled = stretch.frames, bool(np.isfinite(stretch.zoom))
+        zoom = stretch.zoom if self._scaled else 1
+        spacing = PixelSpacing(*(zoom * size for size in recording.info.spacing.xy))
+        clip = open_clip(recording, span, spacing, region)
+        self._blank = clip is None
+        # With no scan there is nothing to place, so any grid will do for the empty rows.
+        self.clip = clip or Clip(recording, span, spacing, ScanField.filling(Box(0, 0, 9, 9)))
+        self._gathered: dict[int, tuple[Floats | None, Evidence]] = {}
+
+    def jumps(self, progress: Progress) -> list[Jump]:
+        """Pass over the frames, and give the places at which the scale may have changed."""
+        return [] if self._blank else self._evidence(1, None, progress).jumps
+
+    def measure(
+        self, labels: Sequence[Label], muscles: Sequence[int], progress: Progress
+    ) -> Measurement:
         if self._blank:
-            tracks = [Track.unmeasured(len(self._clip.span)) for _ in muscles]
+            tracks = [Track.unmeasured(len(self.clip.span)) for _ in muscles]
             for track in tracks:
                 track.flags["blank"][:] = True
         else:
             tracks = self._tracks(labels, muscles, progress)
-        clip = self._clip
-        tables = [_columns(track, n, clip) for track, n in zip(tracks, muscles, strict=True)]
+        clip = self.clip
+        each = zip(tracks, muscles, strict=True)
+        tables = [_columns(track, n, clip, scaled=self._scaled) for track, n in each]
         columns = {name: np.stack([t[name] for t in tables], 1).ravel() for name in tables[0]}
         y = np.stack([track.pair for track in tracks], 1).reshape(-1, 2, curves.STATIONS)
         edges = np.stack([np.broadcast_to(curves.stations(clip.view.width), y.shape), y], -1)
@@ -101,12 +166,10 @@ class Measurer:
         self, labels: Sequence[Label], muscles: Sequence[int], progress: Progress
     ) -> list[Track]:
         """Work down from the top: each muscle is looked for under the one above it."""
-        # A fault in the labels should not wait for the pass.
-        drawn_lines(labels, self._clip.view, self._clip.span, 1)
         tracks: dict[int, Track] = {}
         roof = None
         for number in range(1, max(muscles) + 1):
-            evidence, clip = self._evidence(number, roof, progress), self._clip
+            evidence, clip = self._evidence(number, roof, progress), self.clip
             drawn = drawn_lines(labels, clip.view, clip.span, number)
             if self._method == "detection":
                 track = track_each_alone(clip, evidence, drawn)
@@ -128,9 +191,9 @@ class Measurer:
             if old is None or roof is None or np.array_equal(old, roof, equal_nan=True):
                 return evidence
         alone = self._method == "detection"
-        evidence = gather_evidence(self._clip, progress, roof, alone=alone)
-        if muscle == 1 and (better := self._clip.reconsidered(self._region)):
-            evidence, self._clip = gather_evidence(better, progress, alone=alone), better
+        evidence = gather_evidence(self.clip, progress, roof, alone=alone)
+        if muscle == 1 and (better := self.clip.reconsidered(self._region)):
+            evidence, self.clip = gather_evidence(better, progress, alone=alone), better
         self._gathered[muscle] = roof, evidence
         return evidence
 
@@ -142,9 +205,11 @@ def _inherit_doubts(lower: Track, upper: Track) -> None:
     lower.flags["pair"] |= upper.flags["pair"] & ~lower.flags["no_muscle"]
 
 
-def _columns(track: Track, number: int, clip: Clip) -> Columns:
+def _columns(track: Track, number: int, clip: Clip, *, scaled: bool) -> Columns:
     count, times = len(clip.span), clip.recording.info.times_s
     values, parallel = architecture(track, clip.view, clip.spacing)
+    if not scaled:
+        values |= {name: np.full(count, np.nan) for name in values if name.endswith("_mm")}
     found = np.isfinite(values["thickness_mm"])
     odd = np.any(
         [(values[n] < low) | (values[n] > high) for n, (low, high) in PLAUSIBLE.items()], 0
@@ -155,11 +220,14 @@ def _columns(track: Track, number: int, clip: Clip) -> Columns:
         "scale": ~track.flags["blank"] & (not clip.plausible),
         "upside_down": ~track.flags["blank"] & clip.inverted,
         "implausible": odd,
+        "colour": while_painted(np.isin(np.arange(count), list(clip.painted))),
+        "zoom": ~track.flags["blank"] & (not scaled),
     }
     flagged = np.any(list(flags.values()), 0)
     length = values["fascicle_length_mm"]
     confidence = np.where(found & np.isfinite(length), track.confidence, 0)
     unknown = np.full(count, np.nan)
+    taken_s = scan_times(clip.clock_s, track.repeated)
     first = {
         name: values.pop(name) for name in ("fascicle_length_mm", "pennation_deg", "thickness_mm")
     }
@@ -170,8 +238,7 @@ def _columns(track: Track, number: int, clip: Clip) -> Columns:
         **{name: column.round(3) for name, column in first.items()},
         "confidence": np.where(flagged, FLAGGED_CONFIDENCE * confidence, confidence).round(3),
         "flag": np.array(join_flags(flags, count), object),
-        "fascicle_velocity_mm_per_s": (
-            unknown if times is None else velocity(length, clip.clock_s, track).round(2)
-        ),
+        "fascicle_velocity_mm_per_s": velocity(length, clip.clock_s, taken_s, track).round(2),
         **{name: column.round(3) for name, column in values.items()},
+        "scan_time_s": unknown if times is None else taken_s,
     }

@@ -26,6 +26,9 @@ FLAGS = {
     "scale": "At this pixel size the field is not that of a muscle probe. Check mm against cm.",
     "upside_down": "The skin seems to be at the bottom. Export the scan with the skin at the top.",
     "implausible": "The thickness, length or pennation is outside what leg muscles have.",
+    "colour": "Colour, as of Doppler, covers part of the scan. Record in grey alone.",
+    "zoom": "The depth or zoom has changed, so the pixel size is unknown. Measure these `frames` "
+    "with their own `mm_per_px`.",
     "drift": "The followed fascicle has left the direction that the picture shows.",
 }
 

@@ -12,6 +12,7 @@ from scipy.interpolate import PchipInterpolator, make_interp_spline
 
 from limbscope.core.arrays import Bools, Floats
 from limbscope.core.options import ANY_CASE, Number, Options, Switch, Whole, option
+from limbscope.core.scan_times import held_values, is_new, scan_times
 from limbscope.core.signal import Signal
 from limbscope.stats.reliability import Model
 from limbscope.stats.steps import Phase, Step
@@ -25,9 +26,6 @@ SPLINE_DEGREE = 2
 MEDIAN_REACH = 2
 #: The SD of normal noise over the median absolute value of its second differences.
 NOISE_PER_MEDIAN = 1.4826 / math.sqrt(6)
-#: A sample closer to the last than this share of the usual interval repeats its stamp, as
-#: Telemed's last one does. A spline through both would swing wildly.
-REPEATED_STAMP = 0.1
 #: Fewer samples than this say nothing of a step's shape.
 LEAST_SAMPLES = 5
 #: A step with more than this share of its time in gaps is mostly invention.
@@ -76,7 +74,7 @@ class StepCurve:
     start_value
         The value at the step's start, even where only its swing is analysed.
     peak_velocity
-        The central difference of largest size, with its sign, per unit of the signal's time.
+        The largest central difference between pictures, with its sign, per unit of time.
     """
 
     flag: str = ""
@@ -95,10 +93,16 @@ def is_flat(values: Floats) -> bool:
 
 def step_curves(signal: Signal, steps: Sequence[Step], options: CycleOptions) -> list[StepCurve]:
     """Take out the outliers, bridge short gaps and resample each step, its end frame included."""
+    repeated = held_values(signal.values) if signal.repeated is None else signal.repeated
+    taken = scan_times(signal.times_s, repeated)
     intervals = np.diff(signal.times_s)
-    usual = float(np.median(intervals)) if len(intervals) else 0.0
-    kept = np.isfinite(signal.values) & np.append(True, intervals > REPEATED_STAMP * usual)
-    times, values = signal.times_s[kept], signal.values[kept]
+    frame = float(np.median(intervals)) if len(intervals) else 0.0
+    new = is_new(taken)
+    # A picture that is shown for several frames leaves no gap before the next.
+    held = np.diff(np.flatnonzero(np.append(new, True)))
+    lasts = np.where(held > 1, frame * (held + 0.25), frame)
+    kept = np.isfinite(signal.values[new])
+    times, values, lasts = taken[new][kept], signal.values[new][kept], lasts[kept]
     if len(times) < LEAST_SAMPLES:
         return [StepCurve(flag="gap")] * len(steps)
     wild = np.zeros(len(times), dtype=bool)
@@ -108,7 +112,7 @@ def step_curves(signal: Signal, steps: Sequence[Step], options: CycleOptions) ->
             own = _within(times, step.start, step.end)
             wild[own] |= _outliers(values[own], scored[own], options)
     sound = Signal(signal.name, times[~wild], values[~wild])
-    return [_resampled(sound, times[wild], usual, step, options) for step in steps]
+    return [_resampled(sound, times[wild], lasts[~wild], step, options) for step in steps]
 
 
 def jumps(values: Floats) -> Floats:
@@ -144,21 +148,25 @@ def _outliers(values: Floats, scored: Floats, options: CycleOptions) -> Bools:
 
 
 def _resampled(
-    signal: Signal, wild_times: Floats, usual: float, step: Step, options: CycleOptions
+    signal: Signal, wild_times: Floats, lasts: Floats, step: Step, options: CycleOptions
 ) -> StepCurve:
+    """Resample one step. `lasts` is how long each sample stands for."""
     start, end = step.span(options.phase)
     outliers = len(wild_times[_within(wild_times, start, end)])
     # Samples beyond the step's ends let an event fall between frames, or into a short gap.
     own = _within(signal.times_s, step.start, step.end)
     near = slice(max(own.start - SPLINE_DEGREE, 0), own.stop + SPLINE_DEGREE)
     times, values = signal.times_s[near], signal.values[near]
+    usual = float(lasts[near].max(initial=0))
     if not len(times) or step.start < times[0] - 1.5 * usual or end > times[-1] + 1.5 * usual:
         return StepCurve(flag="gap", outliers=outliers)
 
-    missing = np.maximum((np.diff(times) / usual).round() - 1, 0)
+    missing = np.maximum(
+        (np.diff(times) / np.maximum(lasts[near][:-1], lasts[near][1:])).round() - 1, 0
+    )
     inside = np.minimum(times[1:], end) - np.maximum(times[:-1], start)
     at_start = (times[:-1] < step.start) & (step.start < times[1:])
-    longest = usual * missing[(inside > 0) | at_start].max(initial=0)
+    longest = (lasts[near][:-1] * missing)[(inside > 0) | at_start].max(initial=0)
     share = float(inside.clip(0) @ (missing / (missing + 1))) / (end - start)
     if 100 * longest > options.max_gap_pct * (step.end - step.start) or share > max(
         MOST_MISSING, options.max_gap_pct / 100

@@ -10,10 +10,11 @@ import pandas as pd
 
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, suggestion
+from limbscope.core.scan_times import is_new
 from limbscope.core.signal import Signal
 
 #: Columns of numbers that are no measurement, and the ends of a muscle's three lines.
-NOT_SIGNALS = re.compile(r"frame|time_s|muscle|confidence|format|visible|.+_[xy][01]_px")
+NOT_SIGNALS = re.compile(r"frame|(scan_)?time_s|muscle|confidence|format|visible|.+_[xy][01]_px")
 #: A point's coordinates, which have no natural zero, unlike a length or an angle.
 POSITION = re.compile(r"([xyz]|anterior|posterior|lateral|medial|proximal|distal)_(mm|px)")
 #: Two tables count the same frames if their frame rates differ by less than this share.
@@ -95,12 +96,13 @@ def split_signals(
                 f"it has two rows for {clock} {own[clock][repeated].iloc[0]:g}. Give one "
                 "recording, with a row for each frame and point."
             )
+        held = ~is_new(own["scan_time_s"].to_numpy(float)) if "scan_time_s" in numbers else None
         usable = (own["flag"] == "") | keep_flagged
         for column in numbers:
             choices.append(name := signal_name(str(group), column))
             if {name, column} & set(wanted) if wanted else column in measures:
                 values = own[column].where(usable & np.isfinite(own[column])).to_numpy(float)
-                signals[name] = Signal(name, own[clock].to_numpy(float), values)
+                signals[name] = Signal(name, own[clock].to_numpy(float), values, repeated=held)
     for name in wanted:
         if name not in choices:
             raise InputError(f"it has no signal '{name}'. {suggestion(name, choices)}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from limbscope.core.arrays import Grey, Image
-from limbscope.core.recording import spread_frames
+from limbscope.core.recording import CHROMA_STEP_PX, spread_frames
 
 #: The depths that scanners store in 16-bit pixels without saying which.
 BIT_DEPTHS = (8, 10, 12, 14, 16)
@@ -25,6 +25,16 @@ def luminance(pixels: Image) -> Image:
     if pixels.dtype not in (np.uint8, np.uint16):
         pixels = pixels.astype(np.float32)
     return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def chroma(pixels: Image) -> Image | None:
+    """Give the thinned Cb and Cr of 8-bit RGB or RGBA; None for other pixels."""
+    if pixels.ndim == 2 or pixels.shape[2] < 3 or pixels.dtype != np.uint8:
+        return None
+    import cv2
+
+    thinned = np.ascontiguousarray(pixels[::CHROMA_STEP_PX, ::CHROMA_STEP_PX, :3])
+    return np.moveaxis(cv2.cvtColor(thinned, cv2.COLOR_RGB2YCrCb), 2, 0)[:0:-1]
 
 
 @dataclass(frozen=True, slots=True)

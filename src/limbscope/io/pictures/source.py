@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from limbscope.core.arrays import Floats, Grey
 from limbscope.core.errors import InputError, naming
 from limbscope.core.picture import Box
-from limbscope.core.recording import RecordingInfo
+from limbscope.core.recording import RecordingInfo, Shown
 
 #: Yields the frames from a start up to a stop, cropped to a box. It must be picklable.
 Reader = Callable[[int, int, Box], Iterator[Grey]]
@@ -19,12 +19,14 @@ Reader = Callable[[int, int, Box], Iterator[Grey]]
 class Source:
     """A `Recording` that opens its file anew for each run of frames.
 
-    `pixel_aspect` is a pixel's width over its height, as far as the file says.
+    `pixel_aspect` is a pixel's width over its height, as far as the file says. `colours`
+    reads whole frames with their colour, from a start up to a stop.
     """
 
     info: RecordingInfo
     reader: Reader
     pixel_aspect: float = 1.0
+    colours: Callable[[int, int], Iterator[Shown]] | None = None
 
     def frames(
         self, start: int = 0, stop: int | None = None, box: Box | None = None
@@ -37,6 +39,14 @@ class Source:
                 box = box or Box(0, 0, info.width, info.height)
                 check_region(box, info)
                 yield from self.reader(start, stop, box)
+
+    def shown(self, start: int, stop: int) -> Iterator[Shown]:
+        """Yield whole frames with their colour."""
+        if self.colours is None:
+            yield from ((frame, None) for frame in self.frames(start, stop))
+        else:
+            with naming(self.info.name):
+                yield from self.colours(start, stop)
 
 
 def check_region(box: Box, info: RecordingInfo) -> None:

@@ -11,7 +11,11 @@ from limbscope.core.picture import PixelSpacing
 from limbscope.io.damage import parsing
 from limbscope.io.pictures.source import Source, elapsed_s
 
-MM_PER_CM = 10.0
+MM_PER_CM, MS_PER_S = 10.0, 1000.0
+#: Stands for the video's own interval where it states none.
+USUAL_INTERVAL_S = 1 / 30
+#: A change of depth or zoom keeps the pixels' shape to within this share.
+SAME_SHAPE = 0.01
 
 
 def with_telemed_data(video: Source) -> Source:
@@ -45,10 +49,18 @@ def with_telemed_data(video: Source) -> Source:
             f"{path.name} holds {found} for the video's {info.n_frames} frames. Export both "
             "again, or move the .mat away and give the pixel size and frame rate yourself."
         )
+    times_s = _in_seconds(times_s, info.times_s)
     info = replace(info, files=(*info.files, path), times_s=times_s, times_source=path.name)
     sizes_cm = [fields.get(name, np.empty(0)) for name in ("cmPerPixX", "cmPerPixY")]
-    if not all(len(np.unique(size)) == 1 and 0 < size[0] < np.inf for size in sizes_cm):
+    if not all(len(size) and 0 < size[0] < np.inf for size in sizes_cm):
         return replace(video, info=info)
+    if any(len(np.unique(size)) > 1 for size in sizes_cm):
+        if any(len(size) != len(stamps_s) for size in sizes_cm):
+            return replace(video, info=info)
+        across, down = (size[: info.n_frames] / size[0] for size in sizes_cm)
+        known = (down > 0) & np.isfinite(down) & np.isclose(across, down, SAME_SHAPE)
+        zooms = np.where(known, down, np.nan)
+        info = replace(info, zooms=zooms if (zooms != 1).any() else None)
     spacing = PixelSpacing(*(MM_PER_CM * float(size[0]) for size in sizes_cm))
     stated = [
         int(fields[name][0]) for name in ("Width", "Height") if np.isfinite(fields[name]).any()
@@ -63,6 +75,15 @@ def with_telemed_data(video: Source) -> Source:
         return replace(video, info=replace(info, warnings=(*info.warnings, warning)))
     info = replace(info, spacing=spacing, spacing_source=path.name)
     return replace(video, info=info, pixel_aspect=spacing.x_mm / spacing.y_mm)
+
+
+def _in_seconds(stamps: Floats, played_s: Floats | None) -> Floats:
+    """Some exports count milliseconds. The video plays at about the right rate, and tells which."""
+    if len(stamps) < 2:
+        return stamps
+    interval_s = USUAL_INTERVAL_S if played_s is None else np.median(np.diff(played_s))
+    in_ms = np.median(np.diff(stamps)) > np.sqrt(MS_PER_S) * interval_s
+    return stamps / MS_PER_S if in_ms else stamps
 
 
 def _read_fields(path: Path) -> dict[str, Floats] | None:

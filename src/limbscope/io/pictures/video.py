@@ -12,16 +12,19 @@ import av
 import cv2
 import numpy as np
 from av.container import InputContainer
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange
 from av.video.stream import VideoStream
 
 from limbscope.core.arrays import Grey, Image
 from limbscope.core.errors import InputError
 from limbscope.core.picture import Box
-from limbscope.core.recording import RecordingInfo
+from limbscope.core.recording import CHROMA_STEP_PX, RecordingInfo, Shown
+from limbscope.core.scan_times import unrounded
 from limbscope.io.damage import parsing, shortfall
 from limbscope.io.limits import MAX_PIXELS, check_picture
-from limbscope.io.pictures.grey import Levels
+from limbscope.io.pictures.grey import Levels, chroma
+from limbscope.io.pictures.interlace import is_combed, one_field
 from limbscope.io.pictures.source import Source, elapsed_s
 from limbscope.io.pictures.video_index import VideoIndex, index_video, mark, packets, stores_pts
 
@@ -31,6 +34,8 @@ CONTAINERS = "mov,avi,matroska,asf,mpeg,mpegts"
 STUDIO_LUMA = {"yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv410p", "yuv440p", "nv12", "nv21"}
 FULL_LUMA = {"gray", "yuvj420p", "yuvj422p", "yuvj444p", "yuvj411p", "yuvj440p"}
 SOUND_RUNS_ON_S = 0.5
+#: FFmpeg's field orders in which the odd rows are the earlier.
+BOTTOM_FIRST = (3, 5)
 STUDIO_BLACK, STUDIO_GAIN = 16, 255 / 219
 
 
@@ -42,13 +47,16 @@ def open_video(path: Path) -> Source:
         warnings = _missing_frames(container, stream, index)
         aspect = float(stream.sample_aspect_ratio or 1)
         _, first = next(_decode(container, stream, index, 0), (0, None))
+        bottom_first = stream.codec_context.field_order in BOTTOM_FIRST
     if first is None:
         raise InputError("no frame of the video can be decoded. Copy or export it again.")
-    reader = _VideoReader(path, index, first.width, first.height, *_orientation(first))
+    reader = _VideoReader(
+        path, index, first.width, first.height, *_orientation(first), bottom_first
+    )
     if first.format.name.startswith("gray16"):
         reader = replace(reader, levels=Levels.spanning(reader.deep_picture, index.n_frames))
     width, height = (first.height, first.width) if reader.turned else (first.width, first.height)
-    times_s = None if index.stamps_s is None else elapsed_s(index.stamps_s)
+    times_s = None if index.stamps_s is None else elapsed_s(unrounded(index.stamps_s))
     info = RecordingInfo(
         name=str(path),
         files=(path,),
@@ -59,7 +67,7 @@ def open_video(path: Path) -> Source:
         times_source="" if times_s is None else "the video's time stamps",
         warnings=warnings,
     )
-    return Source(info, reader, 1 / aspect if reader.turned else aspect)
+    return Source(info, reader, 1 / aspect if reader.turned else aspect, reader.shown)
 
 
 @contextmanager
@@ -159,6 +167,12 @@ def _decode(
                 yield int(number), frame
 
 
+def _stored(plane: VideoPlane) -> Grey:
+    """View a plane of 8-bit samples without copying it."""
+    rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)
+    return rows[:, : plane.width]
+
+
 @dataclass(frozen=True)
 class _VideoReader:
     """Reads frames as they display. `width` and `height` are those of the stored picture."""
@@ -170,12 +184,36 @@ class _VideoReader:
     turned: bool
     reverse_x: bool
     reverse_y: bool
+    bottom_first: bool
     levels: Levels | None = None
 
     def __call__(self, start: int, stop: int, box: Box) -> Iterator[Grey]:
         for frame in self._frames(start, stop):
             # A frame that will not decode is black, which the trackers flag.
             yield self._grey(frame, box) if frame else np.zeros((box.height, box.width), np.uint8)
+
+    def shown(self, start: int, stop: int) -> Iterator[Shown]:
+        width, height = (self.height, self.width) if self.turned else (self.width, self.height)
+        for frame in self._frames(start, stop):
+            if frame:
+                yield self._grey(frame, Box(0, 0, width, height)), self._chroma(frame)
+            else:
+                yield np.zeros((height, width), np.uint8), None
+
+    def _chroma(self, frame: av.VideoFrame) -> Image | None:
+        name = frame.format.name
+        if name.startswith("gray"):
+            return None
+        if name in ("yuv420p", "yuvj420p") and frame.planes[1].line_size > 0:
+            step = CHROMA_STEP_PX // 2
+            planes = [_stored(plane)[::step, ::step] for plane in frame.planes[1:]]
+            return np.array([self._displayed(plane) for plane in planes])
+        both = chroma(frame.to_ndarray(format="rgb24"))
+        return None if both is None else np.array([self._displayed(plane) for plane in both])
+
+    def _displayed(self, pixels: Image) -> Image:
+        pixels = pixels.T if self.turned else pixels
+        return pixels[:: -1 if self.reverse_y else 1, :: -1 if self.reverse_x else 1]
 
     def deep_picture(self, number: int) -> Image:
         frame = next(self._frames(number, number + 1))
@@ -205,12 +243,12 @@ class _VideoReader:
         if self.levels:
             pixels = frame.to_ndarray(format="gray16le")
         elif luma:
-            rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)
-            pixels = rows[:, : self.width]
+            pixels = _stored(plane)
         else:
             pixels = frame.to_ndarray(format="gray")
-        pixels = pixels.T if self.turned else pixels
-        pixels = pixels[:: -1 if self.reverse_y else 1, :: -1 if self.reverse_x else 1][box.slices]
+        if not self.levels and is_combed(pixels):
+            pixels = one_field(pixels, bottom=self.bottom_first)
+        pixels = self._displayed(pixels)[box.slices]
         if self.levels:
             return self.levels.grey(pixels)
         if luma and name in STUDIO_LUMA and frame.color_range != ColorRange.JPEG:
