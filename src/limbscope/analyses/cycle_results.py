@@ -74,7 +74,6 @@ class CycleAnalysis(Result):
     middle_pct: float
     steps_source: str
     options: StepOptions
-    provenance: Provenance | None
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
 
@@ -101,14 +100,8 @@ class CycleAnalysis(Result):
     def outcome(self, source: Path) -> Outcome:
         """Give its warnings and flags as doubts, and how it was cut."""
         options = self.options
-        facts = {
-            "cycles": dict(CycleOptions.among(options.given)),
-            "steps_from": "force"
-            if options.force
-            else "signal"
-            if options.file is None
-            else "events",
-        }
+        cut_by = "force" if options.force else "signal" if options.file is None else "events"
+        facts = {"cycles": dict(CycleOptions.among(options.given)), "steps_from": cut_by}
         doubts = (*self.warnings, *self._flag_notes)
         return replace(
             super().outcome(source), doubts=doubts, facts=facts, passing=(self._main, self.errors)
@@ -129,16 +122,14 @@ class CycleAnalysis(Result):
         names = [name for name in self.main_signals if name in means] or list(means)
         shown = {name: means[name] for name in names[:MOST_PLOTTED]}
         points = {name.rpartition(".")[0] for name in shown}
+        of_points = {name: means[name] for name in means if name.rpartition(".")[0] in points}
+        signals = [self.signals[name] for name in shown]
         phase, middle_pct = self.options.phase, self.middle_pct
         charts = [
             drawn.curves_chart(shown, self.curves, middle_pct, phase),
-            drawn.cuts_chart(
-                [self.signals[name] for name in shown][:2], self.cuts, self.steps, self.clock
-            ),
+            drawn.cuts_chart(signals[:2], self.cuts, self.steps, self.clock),
             drawn.rate_chart(shown, middle_pct, phase),
-            drawn.path_chart(
-                {n: means[n] for n in means if n.rpartition(".")[0] in points}, middle_pct
-            ),
+            drawn.path_chart(of_points, middle_pct),
             drawn.icc_chart(self.summary[self.summary["signal"].isin(list(shown))]),
         ]
         if len(self.errors):
@@ -187,7 +178,6 @@ class _SideBySide(Result):
 
     table: pd.DataFrame
     errors: pd.DataFrame
-    provenance: Provenance | None
     notes: tuple[str, ...] = ()
 
     @property
@@ -232,5 +222,5 @@ def side_by_side(outcomes: Sequence[Outcome], output: Output) -> list[Outcome]:
     tables = [one.files[1] for one in done.values()]
     made_from = Provenance.of(ALL_TABLES, place.stem, tables, (), options={})
     doubtful = any(one.failed or one.doubts for one in outcomes)
-    result = _SideBySide(summary, errors, made_from, ("Some tables need a look.",) * doubtful)
-    return [result.store(place)]
+    notes = ("Some tables need a look.",) * doubtful
+    return [_SideBySide(summary, errors, notes, provenance=made_from).store(place)]

@@ -76,18 +76,15 @@ class LandmarkResult(RecordingResult):
     @property
     def settings(self) -> dict[str, Any]:
         """What it was tracked with, as its JSON record has it."""
+        points = {
+            one.point: {"tracker": one.method, "reason": one.reason, "next_clicks": one.next_clicks}
+            for one in self.tracks
+        }
         return super().settings | {
             "target": self.analysis.options.target,
             "scale_source": self.info.spacing_source,
             "placement": dict(self.tracked.placement),
-            "points": {
-                one.point: {
-                    "tracker": one.method,
-                    "reason": one.reason,
-                    "next_clicks": one.next_clicks,
-                }
-                for one in self.tracks
-            },
+            "points": points,
         }
 
     def outcome(self, source: Path) -> Outcome:
@@ -190,11 +187,10 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
 
         def gathered(stack: ExitStack) -> Solver:
             new_stack, progress = stack.enter_context(spools()), context.progress
-            return Solver(
-                gather_evidence(
-                    inputs.recording, region=inputs.region, new_stack=new_stack, progress=progress
-                )
+            evidence = gather_evidence(
+                inputs.recording, region=inputs.region, new_stack=new_stack, progress=progress
             )
+            return Solver(evidence)
 
         def solved(labels: Sequence[Label], stack: ExitStack) -> Track:
             return solver.solve(labels, target)
@@ -207,13 +203,11 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             evidence = solver.evidence
             if model:
                 same = self.scan, model.graph
-                for found in context.kept(
-                    "model", same, lambda _: self._predicted(model, evidence)
-                ):
-                    own = tracks.get(found.point)
-                    tracks[found.point] = (
-                        combined(own, found, evidence.grid.cell_px) if own else found
-                    )
+                predicted = context.kept("model", same, lambda _: self._predicted(model, evidence))
+                for found in predicted:
+                    if own := tracks.get(found.point):
+                        found = combined(own, found, evidence.grid.cell_px)
+                    tracks[found.point] = found
         tracked = LandmarkTable(
             info=self.info,
             field=evidence.field,

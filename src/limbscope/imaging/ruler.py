@@ -16,8 +16,8 @@ import numpy as np
 
 from limbscope.core.arrays import Grey
 from limbscope.core.ruler import Ruler, Tick
+from limbscope.imaging.numerals import Line, find_lines, read_line
 from limbscope.imaging.scan_outline import ScanOutline
-from limbscope.imaging.text import Line, find_lines, read_line
 from limbscope.imaging.ticks import TickColumn, find_tick_columns, screen_zoom, without_ticks
 
 __all__ = ["Ruler", "Tick", "read_ruler"]
@@ -134,9 +134,9 @@ def _axes(screen: _Screen) -> list[_Axis]:
         if numbers is None or column.strays > len(column.steps) or not screen.starts_at(column):
             continue
         depths = [number for number in numbers if number.step or number.value]
-        if len(depths) == 1 and (axis := _from_one_number(column, depths[0])):
-            axes.append(axis)
-        elif not depths and (axis := _from_stated_depth(screen, column)):
+        if (len(depths) == 1 and (axis := _from_one_number(column, depths[0]))) or (
+            not depths and (axis := _from_stated_depth(screen, column))
+        ):
             axes.append(axis)
     return axes
 

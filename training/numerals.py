@@ -1,6 +1,6 @@
 """Train the network that reads a ruler's numbers, on lines of text that are drawn here.
 
-    python training/screen_text.py /usr/share src/limbscope/imaging/models/screen_text.onnx
+    python training/numerals.py /usr/share src/limbscope/imaging/models/numerals.onnx
 
 It uses every font under the folder that belongs to `FAMILIES`. On Debian they come from
 fonts-liberation, -dejavu, -freefont-ttf, -urw-base35, -open-sans, -roboto-unhinted, -terminus,
@@ -21,7 +21,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import nn
 
 from limbscope.core.picture import Box
-from limbscope.imaging.text import ALPHABET, INK_PX, MARGIN_PX, SMALLEST_PX, line_picture
+from limbscope.imaging.numerals import ALPHABET, INK_PX, MARGIN_PX, SMALLEST_PX, line_picture
 
 FAMILIES = (
     "LiberationSans", "LiberationMono", "LiberationSerif", "DejaVuSans", "FreeSans", "FreeMono",
@@ -30,7 +30,30 @@ FAMILIES = (
 )  # fmt: skip
 #: Without O, I and l, which many fonts draw as digits.
 LETTERS = list("ABCDEFGHJKLMNPRSTUVWXZabcdefghikmnprstuvwxyz%:+<>=#*()[]")
-WORDS = "D De Depth Gn DR FPS MI TIS Hz MHz dB fps Frq cm mm cm/s m/s kHz PRF R F Zoom".split()
+WORDS = [
+    "D",
+    "De",
+    "Depth",
+    "Gn",
+    "DR",
+    "FPS",
+    "MI",
+    "TIS",
+    "Hz",
+    "MHz",
+    "dB",
+    "fps",
+    "Frq",
+    "cm",
+    "mm",
+    "cm/s",
+    "m/s",
+    "kHz",
+    "PRF",
+    "R",
+    "F",
+    "Zoom",
+]
 BATCH, WIDTHS = 48, (24, 40, 64, 112)
 
 
