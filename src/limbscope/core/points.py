@@ -9,6 +9,8 @@ from limbscope.core.errors import InputError
 
 #: Markers sway a few mm in quiet standing. Past this, their means are no pose of the body.
 STATIC_SWAY_MM = 25.0
+#: These signs turn LPS coordinates into RAS, and back.
+LPS_RAS_SIGNS = (-1, -1, 1)
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class NamedPoints:
     ----------
     xyz_mm
         Finite positions, of shape (points, 3), in the file's axes; 3D Slicer's are in LPS.
+    lps
+        Whether they are known to be in LPS, as their file states its system.
     sway_mm
         For the markers of a trial, each one's RMS distance from its mean; None for landmarks.
     notes
@@ -27,6 +31,7 @@ class NamedPoints:
 
     names: tuple[str, ...]
     xyz_mm: Floats
+    lps: bool = field(default=False, kw_only=True)
     sway_mm: Floats | None = field(default=None, kw_only=True)
     notes: tuple[str, ...] = field(default=(), kw_only=True)
 
@@ -39,9 +44,14 @@ class NamedPoints:
                 raise InputError(f"two points are called '{name}'. Rename or delete one.")
             seen.add(name)
 
-    def by_name(self) -> dict[str, Floats]:
-        """Map each name to its position."""
-        return dict(zip(self.names, self.xyz_mm, strict=True))
+    def by_name(self, *, ras: bool = False) -> dict[str, Floats]:
+        """Map each name to its position.
+
+        With `ras` they are for a bone in RAS: points in LPS are turned to it, and those of no
+        stated system are taken to be in it already.
+        """
+        xyz_mm = self.xyz_mm * LPS_RAS_SIGNS if ras and self.lps else self.xyz_mm
+        return dict(zip(self.names, xyz_mm, strict=True))
 
 
 @dataclass(frozen=True, kw_only=True)

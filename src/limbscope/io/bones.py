@@ -16,8 +16,8 @@ from limbscope.core.mesh import Mesh, Side, join_meshes
 from limbscope.core.points import NamedPoints
 from limbscope.core.progress import Progress, counted
 from limbscope.io.damage import parsing
-from limbscope.io.label_maps import is_label_map, read_label_map
-from limbscope.io.meshes import MESH_SUFFIXES, read_mesh
+from limbscope.io.label_maps import is_label_map, read_label_map, read_nrrd_header
+from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras, read_mesh
 from limbscope.io.people import people_of
 from limbscope.io.points import LANDMARK_COLUMNS, read_points, table_points
 from limbscope.io.tables import is_data_frame, read_table, require_told_apart
@@ -65,15 +65,20 @@ def is_bone_file(path: Path) -> bool:
     return path.suffix.lower() in MESH_SUFFIXES or is_label_map(path)
 
 
+def is_in_ras(source: object) -> bool:
+    """Tell whether a bone says that it is in RAS, as a marked mesh and the fit to one do."""
+    if isinstance(source, str | Path):
+        return is_marked_ras(Path(source))
+    return getattr(source, "ras", None) is True
+
+
 def with_voxels(path: Path) -> list[Path]:
     """Add to a detached NRRD header the file that holds its voxels."""
     if path.suffix.lower() != ".nhdr":
         return [path]
-    import nrrd
-
     # A damaged header is reported when its bone is read, where it fails alone.
-    with suppress(InputError), parsing("a label map"):
-        header = nrrd.read_header(str(path))
+    with suppress(InputError), parsing("a label map"), path.open("rb") as file:
+        header = read_nrrd_header(file)
         if (voxels := path.parent / header.get("data file", header.get("datafile"))).is_file():
             return [path, voxels]
     return [path]
@@ -150,7 +155,9 @@ def gather_bones(
         except (InputError, OSError) as error:
             unreadable[name] = Finding.of(error, file)
             continue
-        points = {marks.setdefault(k.casefold(), k): at for k, at in points_of(name, file).items()}
+        found = points_of(name, file)
+        places = read_places(found, ras=bool(found) and is_in_ras(named[name]))
+        points = {marks.setdefault(k.casefold(), k): at for k, at in places.items()}
         person = _person(people, name, file)
         with naming(file or name):
             check_on_bone(points, load(name).mesh)
@@ -181,18 +188,18 @@ def as_points(points: Mapping[str, ArrayLike]) -> Points:
     return checked
 
 
-def _landmark_finder(source: Any) -> Callable[[str, Path | None], Points]:
+def _landmark_finder(source: Any) -> Callable[[str, Path | None], Any]:
+    """Give the means to find one bone's landmarks, in a form that `read_places` takes."""
     if source is None or isinstance(source, Mapping):
         given = source or {}
-        return lambda name, file: as_points(
-            given.get(file.name if file else name) or given.get(name, {})
-        )
+        return lambda name, file: given.get(file.name if file else name) or given.get(name, {})
     if isinstance(path := source, Path) and path.is_dir():
 
-        def beside(name: str, file: Path | None) -> Points:
+        def beside(name: str, file: Path | None) -> Path | Points:
             endings = ("mrk.json", "fcsv", "xml", "csv")
-            found = (path / f"{name}.{ending}" for ending in endings)
-            return next((read_points(file).by_name() for file in found if file.is_file()), {})
+            stems = name, re.sub(r"(?i)\.(nii|seg)$", "", name)
+            found = (path / f"{stem}.{ending}" for stem in stems for ending in endings)
+            return next(filter(Path.is_file, found), {})
 
         return beside
     table = read_table(path, ("file", *LANDMARK_COLUMNS), "`landmarks`")
@@ -209,13 +216,13 @@ def _person(people: Any, name: str, file: Path | None) -> str:
     return people_of(people, [file or Path(name)])[0]
 
 
-def read_places(source: Any) -> Points:
-    """Read named points from a file, a DataFrame or a mapping."""
+def read_places(source: Any, *, ras: bool = False) -> Points:
+    """Read named points from a file, a DataFrame or a mapping; with `ras`, for a bone in RAS."""
     if is_data_frame(source):
         return table_points(read_table(source, LANDMARK_COLUMNS)).by_name()
     if isinstance(source, Mapping):
         return as_points(source)
-    return (source if isinstance(source, NamedPoints) else read_points(source)).by_name()
+    return (source if isinstance(source, NamedPoints) else read_points(source)).by_name(ras=ras)
 
 
 def read_marker_map(source: Any) -> tuple[Marker, ...]:

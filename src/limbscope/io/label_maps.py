@@ -1,26 +1,32 @@
 """Label maps (NIfTI, NRRD and 3D Slicer's `.seg.nrrd`), placed in LPS millimetres."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from limbscope.core.arrays import Bools, Floats
 from limbscope.core.errors import InputError, naming
+from limbscope.core.points import LPS_RAS_SIGNS
 from limbscope.io.damage import parsing
 from limbscope.io.limits import check_limit, require_file
+from limbscope.io.text import decoded
 
 LABEL_MAP_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr")
 #: Unpacked. A whole leg of 16-bit labels, at 512 x 512 voxels a slice, takes about half.
 MAX_VOXEL_BYTES = 2_000_000_000
 #: More values than this are the grey levels of an image.
 MAX_LABELS = 200
+#: Labels that were scaled to fill an integer type come back this near their whole numbers.
+LABEL_ROUNDING = 0.05
 
-_TO_LPS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
+_TO_LPS = {"lps": (1, 1, 1), "ras": LPS_RAS_SIGNS, "las": (1, -1, 1)}
 _UNIT_MM = {"mm": 1.0, "": 1.0, "unknown": 1.0, "m": 1e3, "meter": 1e3, "cm": 10.0, "micron": 1e-3}
 
 
@@ -45,7 +51,7 @@ class LabelMap:
         """Give the segments with these names, or else these values; all of them for none."""
         chosen = [] if labels else list(self.segments)
         for label in labels:
-            named = [s for s in self.segments if s.name.casefold() == label.casefold()]
+            named = [s for s in self.segments if _caseless(s.name) == _caseless(label)]
             found = named or [s for s in self.segments if str(s.value) == label]
             if len(found) != 1:
                 names = ", ".join(segment.name for segment in self.segments)
@@ -60,6 +66,10 @@ class LabelMap:
         return np.asarray(self.layers[segment.layer] == segment.value)
 
 
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()
+
+
 def is_label_map(path: Path) -> bool:
     """Tell by its name."""
     return path.name.lower().endswith(LABEL_MAP_ENDINGS)
@@ -69,14 +79,14 @@ def read_label_map(path: Path) -> LabelMap:
     """Read a label map. One that states no voxel size, or holds an image, is refused."""
     require_file(path)
     with naming(path):
-        with parsing("a label map"):
+        with parsing("a label map"), path.open("rb") as file:
             is_nifti = ".nii" in path.name.lower()[-7:]
-            layers, affine, named = _read_nifti(path) if is_nifti else _read_nrrd(path)
+            layers, affine, named = _read_nifti(path) if is_nifti else _read_nrrd(path, file)
         if layers.ndim != 4 or not np.isfinite(affine).all() or np.linalg.det(affine) == 0:
             raise InputError("it is not a volume with a place in space. Export it as 3-D labels.")
-        values = [np.unique(layer[layer != 0]) for layer in layers]
-        if any(len(found) > MAX_LABELS or (found != np.rint(found)).any() for found in values):
-            raise InputError("it holds grey values, not labels. Give the segmentation of it.")
+        values = [_labels_in(layer) for layer in layers]
+        if layers.dtype.kind == "f":
+            layers = np.rint(layers)
         segments = [
             Segment(named.get((number, int(value)), str(int(value))), int(value), number)
             for number, found in enumerate(values)
@@ -85,6 +95,16 @@ def read_label_map(path: Path) -> LabelMap:
         if not segments:
             raise InputError("no voxel of it is labelled. Segment the bone first.")
         return LabelMap(layers, affine, tuple(segments))
+
+
+def _labels_in(layer: NDArray[Any]) -> NDArray[Any]:
+    """List a layer's labels. Each must be stored as one value, at or beside a whole number."""
+    stored = np.unique(layer[layer != 0])
+    whole = np.rint(stored)
+    near = np.abs(stored - whole) <= LABEL_ROUNDING
+    if len(stored) > MAX_LABELS or not near.all() or len(np.unique(whole)) < len(stored):
+        raise InputError("it holds grey values, not labels. Give the segmentation of it.")
+    return np.asarray(whole[whole != 0])
 
 
 _Read = tuple[NDArray[Any], Floats, dict[tuple[int, int], str]]
@@ -117,10 +137,19 @@ def _nrrd_bytes(kind: str) -> int:
     return next((size for size, words in sizes.items() if any(word in kind for word in words)), 4)
 
 
-def _read_nrrd(path: Path) -> _Read:
+def read_nrrd_header(file: BinaryIO) -> dict[str, Any]:
+    """Read up to the voxels. Left to itself, pynrrd drops every letter that is not ASCII."""
     import nrrd
 
-    header = nrrd.read_header(str(path))
+    lines = takewhile(bytes.strip, file)
+    header: dict[str, Any] = nrrd.read_header(decoded(b"".join(lines)).rstrip().split("\n"))
+    return header
+
+
+def _read_nrrd(path: Path, file: BinaryIO) -> _Read:
+    import nrrd
+
+    header = read_nrrd_header(file)
     _check_size(header["sizes"], _nrrd_bytes(header["type"]))
     space = str(header.get("space", "")).lower()
     space = "".join(word[:1] for word in space.split("-")) if "-" in space else space
@@ -129,7 +158,7 @@ def _read_nrrd(path: Path) -> _Read:
             "it states no voxel size or no anatomical directions. Export it with the scan's "
             "geometry."
         )
-    voxels = nrrd.read(str(path))[0]
+    voxels = nrrd.read_data(header, file, str(path))
     directions = np.array(header["space directions"], float)
     spatial = np.isfinite(directions).all(axis=1)
     layers = voxels[None] if spatial.all() else np.moveaxis(voxels, int(spatial.argmin()), 0)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from limbscope.core.errors import InputError
+from limbscope.core.errors import InputError, naming
 from limbscope.io.limits import read_bytes
 
 #: What spreadsheets and editors save as. A short file says too little to choose among more.
@@ -11,10 +11,16 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
 
 def read_text(path: Path) -> str:
     """Decode a file, less any byte-order mark."""
+    data = read_bytes(path)
+    with naming(path):
+        return decoded(data)
+
+
+def decoded(data: bytes) -> str:
+    """Turn bytes into text."""
     import chardet
 
-    data = read_bytes(path)
     encoding = chardet.detect(data, max_bytes=len(data), include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
-        raise InputError(f"{path}: this is not text in a known encoding. Save it as UTF-8.")
+        raise InputError("this is not text in a known encoding. Save it as UTF-8.")
     return data.decode(encoding, errors="replace")

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from pydicom import Dataset, dcmread
-from pydicom.datadict import tag_for_keyword
+from pydicom import Dataset, dcmread, uid
+from pydicom.filereader import read_dataset, read_file_meta_info
+from pydicom.tag import Tag
 
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
@@ -13,9 +15,16 @@ from limbscope.core.picture import Box, PixelSpacing
 from limbscope.core.recording import Panel, RecordingInfo
 from limbscope.io.damage import parsing, shortfall
 from limbscope.io.limits import check_picture
-from limbscope.io.pictures.dicom_pixels import DicomReader
+from limbscope.io.pictures.dicom_pixels import (
+    PIXEL_DATA,
+    DicomReader,
+    deflated_from,
+    open_data,
+    transfer_syntax,
+    video_spans,
+)
 from limbscope.io.pictures.grey import Levels
-from limbscope.io.pictures.source import Source, elapsed_s
+from limbscope.io.pictures.source import Reader, Source, elapsed_s
 
 #: Only these are parsed: private tags can fail to, and the patient's are none of our business.
 KEYWORDS = ("SequenceOfUltrasoundRegions", "FrameTime", "FrameTimeVector")
@@ -29,20 +38,17 @@ OVERSHOOT_PX = 2
 
 def open_dicom(path: Path) -> Source:
     """Read a DICOM file's header, and find its frames without decoding them."""
-    with parsing("DICOM"), path.open("rb") as file:
-        tags = [*IMAGE_TAGS, *(tag_for_keyword(keyword) or 0 for keyword in KEYWORDS)]
-        header = dcmread(file, stop_before_pixels=True, specific_tags=list(tags), force=True)
+    with parsing("DICOM"), open_data(path, start := deflated_from(path)) as file:
+        header = _header(path, file, inflated=start is not None)
         if not (header.get("Rows") and header.get("Columns")):
             raise InputError("it is not a DICOM picture. Name the file of a scan, not DICOMDIR.")
         width, height = int(header.Columns), int(header.Rows)
         declared = int(header.get("NumberOfFrames") or 1)
         check_picture(width, height, declared)
-        reader = DicomReader.of(path, header, file, declared)
-        n_frames = len(reader.spans)
+        reader, n_frames = _frames(path, header, file, declared)
         panels, scale_warnings = _panels(header, width, height)
         times_s = _times_s(header, declared)
         aspect = _pixel_aspect(header)
-    reader = replace(reader, levels=Levels.spanning(reader.stored, n_frames))
     spacing = panels[0].spacing if len(panels) == 1 else None
     info = RecordingInfo(
         name=str(path),
@@ -58,6 +64,42 @@ def open_dicom(path: Path) -> Source:
         warnings=(*shortfall(declared, n_frames), *scale_warnings),
     )
     return Source(info, reader, aspect)
+
+
+def _header(path: Path, file: BinaryIO, *, inflated: bool) -> Dataset:
+    """Parse our few tags, and leave `file` standing at the pixel data."""
+    tags = [Tag(tag) for tag in (*IMAGE_TAGS, *KEYWORDS)]
+    if not inflated:
+        return dcmread(file, stop_before_pixels=True, specific_tags=tags, force=True)
+    # `dcmread` would inflate the whole cine into memory.
+    header = read_dataset(
+        file,
+        is_implicit_VR=False,
+        is_little_endian=True,
+        stop_when=lambda tag, *_: tag == Tag(PIXEL_DATA),
+        specific_tags=list(tags),
+    )
+    header.file_meta = read_file_meta_info(path)
+    return header
+
+
+def _frames(path: Path, header: Dataset, file: BinaryIO, declared: int) -> tuple[Reader, int]:
+    """Give the reader of the frames, and how many are there."""
+    if transfer_syntax(header) not in uid.MPEGTransferSyntaxes:
+        reader = DicomReader.of(path, header, file, declared)
+        n_frames = len(reader.spans)
+        return replace(reader, levels=Levels.spanning(reader.stored, n_frames)), n_frames
+    from limbscope.io.pictures.video import open_video
+
+    video = open_video(path, video_spans(header, file))
+    held = video.info
+    if (held.width, held.height) != (header.Columns, header.Rows) or held.n_frames > declared:
+        raise InputError(
+            f"it declares {declared} frames of {header.Columns} x {header.Rows} pixels, but its "
+            f"video has {held.n_frames} of {held.width} x {held.height}, so its scale and times "
+            "may be another's. Export it again, as JPEG DICOM or as a video."
+        )
+    return video.reader, held.n_frames
 
 
 def _scaled_regions(header: Dataset) -> list[tuple[list[int], PixelSpacing]]:

@@ -1,5 +1,7 @@
 """The frames of a DICOM file, read and decoded one at a time."""
 
+import io
+import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,6 +11,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
+from pydicom.filereader import read_file_meta_info
+from pydicom.misc import is_dicom
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import as_pixel_options
@@ -17,18 +21,44 @@ from limbscope.core.arrays import Grey, Image
 from limbscope.core.errors import InputError
 from limbscope.core.picture import Box
 from limbscope.io.damage import parsing
+from limbscope.io.pictures.embedded import Spans, open_inflated
 from limbscope.io.pictures.grey import Levels, luminance
-
-#: Where a frame's bytes lie, as (offset, length): one stretch, or several fragments.
-Spans = tuple[tuple[int, int], ...]
 
 PIXEL_DATA, ITEM = (0x7FE0, 0x0010), (0xFFFE, 0xE000)
 #: How JPEG, bare JPEG 2000 and JP2 pictures begin.
 PICTURE_STARTS = (b"\xff\xd8\xff", b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP")
 #: FFmpeg reads every kind of JPEG, lossless too; pydicom would need a GPL codec for that.
-FFMPEG_CODECS = dict.fromkeys(uid.JPEGTransferSyntaxes, "mjpeg") | dict.fromkeys(
-    uid.JPEGLSTransferSyntaxes, "jpegls"
-)
+FFMPEG_SYNTAXES = uid.JPEGTransferSyntaxes
+#: The preamble, "DICM", and the element that gives the length of the rest of the meta group.
+META_START = 144
+
+
+def deflated_from(path: Path) -> int | None:
+    """Give the place where a deflated file's data set begins; None for any other file."""
+    if not is_dicom(path):
+        return None
+    meta = read_file_meta_info(path)
+    deflated = meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
+    return META_START + int(meta.FileMetaInformationGroupLength) if deflated else None
+
+
+def open_data(path: Path, deflated_start: int | None) -> BinaryIO:
+    """Open a DICOM file; or, if it is deflated, its data set."""
+    return path.open("rb") if deflated_start is None else open_inflated(path, deflated_start)
+
+
+def transfer_syntax(header: Dataset) -> uid.UID:
+    """Give the way in which a file is encoded."""
+    return uid.UID(header.file_meta.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian))
+
+
+def video_spans(header: Dataset, file: BinaryIO) -> Spans:
+    """Find the fragments of an MPEG stream, with `file` standing at the pixel data's tag."""
+    _enter_pixel_data(file, transfer_syntax(header))
+    if not (spans := tuple(_fragments(file))):
+        raise InputError("it holds no whole frame. Copy or export it again.")
+    offset, length = spans[-1]
+    return (*spans[:-1], (offset, min(length, file.seek(0, io.SEEK_END) - offset)))
 
 
 @dataclass(frozen=True)
@@ -40,47 +70,50 @@ class DicomReader:
     options: dict[str, Any]
     spans: tuple[Spans, ...]
     palette: Grey | None
+    deflated_start: int | None
     levels: Levels = field(default_factory=Levels)
 
     @classmethod
     def of(cls, path: Path, header: Dataset, file: BinaryIO, declared: int) -> "DicomReader":
         """Find the whole frames, with `file` standing at the pixel data's tag."""
-        syntax = uid.UID(header.file_meta.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian))
-        if syntax in uid.MPEGTransferSyntaxes or syntax.is_deflated:
-            raise InputError(
-                f"its pixels are stored as {syntax.name}, which is not read. Export it as "
-                "uncompressed or JPEG DICOM, or as a video."
-            )
+        syntax = transfer_syntax(header)
         options = as_pixel_options(header, number_of_frames=1, pixel_keyword="PixelData")
-        element = file.read(8).ljust(8)
-        if struct.unpack("<HH" if syntax.is_little_endian else ">HH", element[:4]) != PIXEL_DATA:
-            raise InputError("it holds no pixels, or is cut short. Copy or export it again.")
-        if element[4:6] in (b"OB", b"OW", b"UN"):
-            options["pixel_vr"] = element[4:6].decode()
-            file.read(4)
-        size = path.stat().st_size
+        if kind := _enter_pixel_data(file, syntax):
+            options["pixel_vr"] = kind
+        first, size = file.tell(), file.seek(0, io.SEEK_END)
+        file.seek(first)
         if syntax.is_encapsulated:
             spans = _compressed_frames(file, size, one_fragment_each=syntax == uid.RLELossless)
         else:
             samples = 2 if header.PhotometricInterpretation == "YBR_FULL_422" else None
             length = header.Rows * header.Columns * (samples or header.SamplesPerPixel)
             length = length * header.BitsAllocated // 8
-            starts = range(file.tell(), size - length + 1, length)[:declared]
+            starts = range(first, size - length + 1, length)[:declared]
             spans = [((start, length),) for start in starts]
         if not spans:
             raise InputError("it holds no whole frame. Copy or export it again.")
-        return cls(path, syntax, options, tuple(spans[:declared]), _palette(header, syntax))
+        palette = _palette(header, syntax)
+        return cls(path, syntax, options, tuple(spans[:declared]), palette, deflated_from(path))
 
     def __call__(self, start: int, stop: int, box: Box) -> Iterator[Grey]:
         """Yield frames as they display."""
         inverted = self.options["photometric_interpretation"] == "MONOCHROME1"
-        for number in range(start, stop):
-            picture = self.levels.grey(self.stored(number)[box.slices])
-            yield ~picture if inverted else picture
+        with self._opened() as file:
+            for number in range(start, stop):
+                picture = self.levels.grey(self._read(file, number)[box.slices])
+                yield ~picture if inverted else picture
 
     def stored(self, number: int) -> Image:
         """Decode one frame to one channel, at its own depth."""
-        with parsing(f"DICOM at frame {number}"), self.path.open("rb") as file:
+        with self._opened() as file:
+            return self._read(file, number)
+
+    def _opened(self) -> BinaryIO:
+        with parsing("DICOM"):
+            return open_data(self.path, self.deflated_start)
+
+    def _read(self, file: BinaryIO, number: int) -> Image:
+        with parsing(f"DICOM at frame {number}"):
             fragments = []
             for offset, length in self.spans[number]:
                 file.seek(offset)
@@ -91,17 +124,20 @@ class DicomReader:
             return pixels if self.palette is None else self.palette.take(pixels, mode="clip")
 
     def _decoded(self, data: bytes) -> Image:
-        if self.syntax in FFMPEG_CODECS:
+        if self.syntax in FFMPEG_SYNTAXES:
             import av
 
-            codec = av.CodecContext.create(FFMPEG_CODECS[self.syntax], "r")
+            codec = av.CodecContext.create("mjpeg", "r")
             assert isinstance(codec, av.VideoCodecContext)
             codec.thread_count = 1
             codec.options = {"max_pixels": str(4 * self.options["rows"] * self.options["columns"])}
             frame = codec.decode(av.Packet(data))[0]
             return frame.to_ndarray(format="gray" if self._is_8_bit else "gray16le")
-        if self.syntax == uid.RLELossless and self._is_8_bit:
-            pixels, colours = self._unpacked(data), self.options["photometric_interpretation"]
+        colours = self.options["photometric_interpretation"]
+        if self.syntax in uid.JPEGLSTransferSyntaxes:
+            pixels = self._from_jpeg_ls(data)
+        elif self.syntax == uid.RLELossless and self._is_8_bit:
+            pixels = self._unpacked(data)
         else:
             source = encapsulate([data]) if self.syntax.is_encapsulated else data
             pixels, found = get_decoder(self.syntax).as_array(source, raw=True, **self.options)
@@ -111,6 +147,16 @@ class DicomReader:
     @property
     def _is_8_bit(self) -> bool:
         return bool(self.options["bits_allocated"] == 8)
+
+    def _from_jpeg_ls(self, data: bytes) -> Image:
+        """Decode with CharLS. FFmpeg gives black for colours that alternate pixel by pixel."""
+        from imagecodecs import jpegls_decode
+
+        # The decoder takes memory for whatever size the frame's own header claims.
+        size = struct.pack(">HH", self.options["rows"], self.options["columns"])
+        if not re.search(b"\xff\xf7..." + re.escape(size), data, re.DOTALL):
+            raise InputError("a frame is not of the stated size. Export it again.")
+        return np.asarray(jpegls_decode(data))
 
     def _unpacked(self, data: bytes) -> Image:
         """Undo RLE, a PackBits segment a channel, with Pillow: pydicom loops over it in Python."""
@@ -123,19 +169,36 @@ class DicomReader:
         return np.dstack([np.asarray(plane).reshape(shape) for plane in planes])
 
 
-def _compressed_frames(file: BinaryIO, size: int, *, one_fragment_each: bool) -> list[Spans]:
-    """Walk the fragments. The table of offsets is often empty, so it is not relied on."""
-    frames: list[Spans] = []
+def _enter_pixel_data(file: BinaryIO, syntax: uid.UID) -> str:
+    """Step over the pixel data's tag, and give its value representation if that is stated."""
+    element = file.read(8).ljust(8)
+    if struct.unpack("<HH" if syntax.is_little_endian else ">HH", element[:4]) != PIXEL_DATA:
+        raise InputError("it holds no pixels, or is cut short. Copy or export it again.")
+    if element[4:6] not in (b"OB", b"OW", b"UN"):
+        return ""
+    file.read(4)
+    return element[4:6].decode()
+
+
+def _fragments(file: BinaryIO) -> Iterator[tuple[int, int]]:
+    """Walk the fragments. The table of offsets is often empty, so it is passed over."""
     is_table = True
     while len(item := file.read(8)) == 8 and struct.unpack("<HH", item[:4]) == ITEM:
         offset, length = file.tell(), int.from_bytes(item[4:], "little")
+        if not is_table:
+            yield offset, length
+        is_table = False
+        file.seek(offset + length)
+
+
+def _compressed_frames(file: BinaryIO, size: int, *, one_fragment_each: bool) -> list[Spans]:
+    """Group the fragments into whole frames."""
+    frames: list[Spans] = []
+    for offset, length in _fragments(file):
         begins = one_fragment_each or not frames or file.read(6).startswith(PICTURE_STARTS)
         if offset + length > size:
             return frames if begins else frames[:-1]
-        if not is_table:
-            frames.append((*(() if begins else frames.pop()), (offset, length)))
-        is_table = False
-        file.seek(offset + length)
+        frames.append((*(() if begins else frames.pop()), (offset, length)))
     return frames
 
 

@@ -17,6 +17,7 @@ from limbscope.core.recording import RecordingInfo
 from limbscope.io.damage import parsing
 from limbscope.io.limits import check_picture
 from limbscope.io.pictures.grey import Levels
+from limbscope.io.pictures.imagej import ImageJCalibration, imagej_calibration
 from limbscope.io.pictures.source import Source
 from limbscope.io.suffixes import STILL_SUFFIXES
 
@@ -28,7 +29,7 @@ STRIP_OFFSETS, STRIP_SIZES = 273, 279
 
 
 def open_still(path: Path) -> Source:
-    """Open one picture, or every page of a TIFF. Dots per inch are for printers: no scale."""
+    """Open one picture, or every page of a TIFF. Dots per inch are for printers, and no scale."""
     pages, warnings = [0], []
     with _opened(path) as image:
         if image.format == "TIFF":
@@ -41,7 +42,7 @@ def open_still(path: Path) -> Source:
                 warnings.append(
                     f"The file breaks off after {len(pages)} pages; it is read as far as it goes."
                 )
-    return _source(path, [(path, page) for page in pages], warnings)
+    return _source(path, [(path, page) for page in pages], warnings, _calibration(path))
 
 
 def open_folder(folder: Path) -> Source:
@@ -56,7 +57,13 @@ def open_folder(folder: Path) -> Source:
             f"The pictures' numbers are unevenly spaced, most after {after}. If frames are "
             "missing there, times from a frame rate are wrong."
         )
-    return _source(folder, [(file, 0) for file in files], warnings)
+    stated = replace(_calibration(files[0]), interval_s=None)
+    if other := next((f for f in files if _calibration(f).spacing != stated.spacing), None):
+        raise InputError(
+            f"{files[0].name} and {other.name} state different pixel sizes, so they are not "
+            "frames of one recording. To measure each picture alone, name each of them."
+        )
+    return _source(folder, [(file, 0) for file in files], warnings, stated)
 
 
 def list_frames(folder: Path) -> list[Path]:
@@ -96,6 +103,13 @@ def _opened(path: Path) -> Pillow.Image:
         return Pillow.open(path, formats=FORMATS)
 
 
+def _calibration(path: Path) -> ImageJCalibration:
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        return ImageJCalibration()
+    with naming(path), _opened(path) as image, parsing("a TIFF"):
+        return imagej_calibration(getattr(image, "tag_v2", {}))
+
+
 def _list_pages(image: Pillow.Image, pages: list[int]) -> None:
     """Add the numbers of the full-size pages to `pages`, up to any damage."""
     from PIL.ImageSequence import Iterator as Pages
@@ -118,7 +132,9 @@ def _deep_colour(file: Path, page: int) -> Image:
     return cv2.imreadmulti(str(file), page, 1, flags=cv2.IMREAD_ANYDEPTH)[1][0]
 
 
-def _source(path: Path, frames: list[tuple[Path, int]], warnings: list[str]) -> Source:
+def _source(
+    path: Path, frames: list[tuple[Path, int]], warnings: list[str], stated: ImageJCalibration
+) -> Source:
     check_picture(1, 1, len(frames))
     reader = _StillReader(tuple(frames))
     height, width = reader.stored(0).shape[:2]
@@ -130,9 +146,13 @@ def _source(path: Path, frames: list[tuple[Path, int]], warnings: list[str]) -> 
         n_frames=len(frames),
         width=width,
         height=height,
-        warnings=tuple(warnings),
+        times_s=stated.interval_s * np.arange(len(frames)) if stated.interval_s else None,
+        times_source="ImageJ's frame interval" if stated.interval_s else "",
+        spacing=stated.spacing,
+        spacing_source="ImageJ's calibration" if stated.spacing else "",
+        warnings=(*warnings, *stated.warnings),
     )
-    return Source(info, reader)
+    return Source(info, reader, stated.spacing.x_mm / stated.spacing.y_mm if stated.spacing else 1)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -21,12 +21,15 @@ from limbscope.core.picture import Box
 from limbscope.core.recording import RecordingInfo
 from limbscope.io.damage import parsing, shortfall
 from limbscope.io.limits import MAX_PIXELS, check_picture
+from limbscope.io.pictures.embedded import Spans, open_joined
 from limbscope.io.pictures.grey import Levels
 from limbscope.io.pictures.source import Source, elapsed_s
 from limbscope.io.pictures.video_index import VideoIndex, index_video, mark, packets, stores_pts
 
 #: The containers that are opened. Others, such as playlists, can name further files to read.
 CONTAINERS = "mov,avi,matroska,asf,mpeg,mpegts"
+#: Streams with no container have no times either, so they are read only inside DICOM.
+BARE_STREAMS = "h264,hevc,mpegvideo"
 #: Pixel formats whose first plane is 8-bit luma: from 16 to 235, or from 0 to 255.
 STUDIO_LUMA = {"yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv410p", "yuv440p", "nv12", "nv21"}
 FULL_LUMA = {"gray", "yuvj420p", "yuvj422p", "yuvj444p", "yuvj411p", "yuvj440p"}
@@ -34,9 +37,12 @@ SOUND_RUNS_ON_S = 0.5
 STUDIO_BLACK, STUDIO_GAIN = 16, 255 / 219
 
 
-def open_video(path: Path) -> Source:
-    """Index a video, and decode its first frame to learn its size and which way up it shows."""
-    with _opened(path) as (container, stream), parsing("a video"):
+def open_video(path: Path, within: Spans = ()) -> Source:
+    """Index a video, and decode its first frame to learn its size and which way up it shows.
+
+    `within` says where the video lies, if it is only a part of the file, as in DICOM.
+    """
+    with _opened(path, within) as (container, stream), parsing("a video"):
         index = index_video(container, stream)
         check_picture(stream.codec_context.width, stream.codec_context.height, index.n_frames)
         warnings = _missing_frames(container, stream, index)
@@ -44,7 +50,7 @@ def open_video(path: Path) -> Source:
         _, first = next(_decode(container, stream, index, 0), (0, None))
     if first is None:
         raise InputError("no frame of the video can be decoded. Copy or export it again.")
-    reader = _VideoReader(path, index, first.width, first.height, *_orientation(first))
+    reader = _VideoReader(path, within, index, first.width, first.height, *_orientation(first))
     if first.format.name.startswith("gray16"):
         reader = replace(reader, levels=Levels.spanning(reader.deep_picture, index.n_frames))
     width, height = (first.height, first.width) if reader.turned else (first.width, first.height)
@@ -63,12 +69,14 @@ def open_video(path: Path) -> Source:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    options = {"format_whitelist": CONTAINERS, "max_pixels": str(MAX_PIXELS)}
+def _opened(path: Path, within: Spans = ()) -> Iterator[tuple[InputContainer, VideoStream]]:
+    formats = f"{CONTAINERS},{BARE_STREAMS}" if within else CONTAINERS
+    options = {"format_whitelist": formats, "max_pixels": str(MAX_PIXELS)}
     with parsing("a video"):
         # An absolute path cannot be taken for a protocol, as a name with a colon can.
-        container = av.open(str(path.absolute()), options=options)
-    with container:
+        part = open_joined(path, within) if within else None
+        container = av.open(part or str(path.absolute()), "r", options=options)
+    with part or nullcontext(), container:
         stream = container.streams.best("video")
         if not isinstance(stream, VideoStream) or stream.codec_context is None:
             raise InputError("it holds no video that can be decoded. Export it as H.264 in MP4.")
@@ -110,9 +118,11 @@ def _from_key(
 ) -> Iterator["av.Packet[Any]"]:
     """Yield packets from a keyframe on, seeking further back each time that a seek overshoots."""
     wanted, has_pts = tuple(index.key_marks[key]), stores_pts(container)
+    by_byte = container.format.name in ("h264", "hevc")  # These have no stamps to seek by.
     for aim in dict.fromkeys((key, max(key - 1, 0), 0, -1)):
         with suppress(av.FFmpegError):
-            container.seek(max(int(index.key_marks[aim, 0]), 0) if aim >= 0 else 0, stream=stream)
+            place = max(int(index.key_marks[aim, int(by_byte)]), 0) if aim >= 0 else 0
+            container.seek(place, stream=stream, unsupported_byte_offset=by_byte)
             following = packets(container, stream)
             for packet in islice(following, index.keys[key] + 1):
                 if (found := mark(packet, has_pts)) == wanted:
@@ -164,6 +174,7 @@ class _VideoReader:
     """Reads frames as they display. `width` and `height` are those of the stored picture."""
 
     path: Path
+    within: Spans
     index: VideoIndex
     width: int
     height: int
@@ -182,7 +193,7 @@ class _VideoReader:
         return frame.to_ndarray(format="gray16le") if frame else np.zeros((1, 1), np.uint16)
 
     def _frames(self, start: int, stop: int) -> Iterator[av.VideoFrame | None]:
-        with _opened(self.path) as (container, stream):
+        with _opened(self.path, self.within) as (container, stream):
             for number, frame in _decode(container, stream, self.index, start):
                 if number < start:
                     continue

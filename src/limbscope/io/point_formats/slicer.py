@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from limbscope.core.errors import InputError
-from limbscope.core.points import NamedPoints
+from limbscope.core.points import LPS_RAS_SIGNS, NamedPoints
 from limbscope.io.damage import parsing
 from limbscope.io.point_formats.markers import mm_per
 from limbscope.io.text import read_text
 
-TO_LPS = {"RAS": (-1, -1, 1), "0": (-1, -1, 1), "LPS": (1, 1, 1), "1": (1, 1, 1)}
+TO_LPS = {"RAS": LPS_RAS_SIGNS, "0": LPS_RAS_SIGNS, "LPS": (1, 1, 1), "1": (1, 1, 1)}
 COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label"
 #: Slicer adds two cells after the named columns; the first is 2 for a point that is placed.
 STATUS_COLUMN, PLACED = 14, "2"
@@ -35,7 +35,7 @@ def read_fcsv(path: Path) -> NamedPoints:
         ]
         xyz = np.array([[float(row[axis]) for axis in "xyz"] for row in rows]).reshape(-1, 3)
         names = tuple(row["label"].strip() for row in rows)
-    return NamedPoints(names, xyz * _signs(facts.get("coordinatesystem", "RAS")))
+    return NamedPoints(names, xyz * _signs(facts.get("coordinatesystem", "RAS")), lps=True)
 
 
 def read_markups(path: Path) -> NamedPoints:
@@ -51,7 +51,7 @@ def read_markups(path: Path) -> NamedPoints:
                     x, y, z = map(float, point["position"])
                     names.append(str(point.get("label", "")).strip())
                     xyz_mm.append(scale * np.multiply((x, y, z), signs))
-    return NamedPoints(tuple(names), np.reshape(xyz_mm, (-1, 3)))
+    return NamedPoints(tuple(names), np.reshape(xyz_mm, (-1, 3)), lps=True)
 
 
 def _signs(system: str) -> tuple[int, int, int]:
