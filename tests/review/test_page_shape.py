@@ -77,6 +77,11 @@ def test_modes_landmarks_and_a_fit(serve, visit, cli, model, folder, tmp_path):
     assert tab.readings()[0] == f"{pd.read_csv(tmp_path / 'cli' / 'fits.csv').rmse_mm[0]:.2f} mm"
     error_mm = np.array(page.evaluate(DRAWN, "intensity"))
     assert np.linalg.norm(mean.vertices[error_mm.argmax()] - mean.vertices[0]) < 5
+    worst_mm = pd.read_csv(tmp_path / "cli" / "fits.csv").hausdorff_mm[0]
+    assert (tab.readings()[1], error_mm.max()) == (
+        f"{worst_mm:.2f} mm",
+        pytest.approx(worst_mm, 1e-3),
+    )
     page.get_by_label("Colour by").select_option("sd")
     expect(scene).to_contain_text("Uncertainty")
     with page.expect_download() as started:

@@ -7,7 +7,7 @@ from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh
 from limbscope.io.bones import read_bone
 from limbscope.io.label_maps import read_label_map
-from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras, read_mesh, write_mesh
+from limbscope.io.meshes import WRITTEN_SUFFIXES, is_marked_ras, read_mesh, write_mesh
 from limbscope.phantoms.bones import SyntheticBone
 
 BONE = SyntheticBone.random(2).mesh(200)
@@ -16,7 +16,7 @@ AFFINE = np.array([[0, 0.8, 0.6, 10], [1.2, 0, 0, -40], [0, -0.6, 0.8, 300], [0,
 BALLS = {1: (10, 12, 12), 5: (26, 12, 12)}
 
 
-@pytest.mark.parametrize("suffix", MESH_SUFFIXES)
+@pytest.mark.parametrize("suffix", WRITTEN_SUFFIXES)
 @pytest.mark.parametrize("ras", [False, True])
 def test_a_mesh_comes_back_as_written(tmp_path, suffix, ras):
     path = tmp_path / f"knöchel{suffix.upper()}"
@@ -32,7 +32,7 @@ def test_quads_and_several_objects_of_an_obj_file(tmp_path):
     assert (len(mesh.faces), mesh.area_mm2) == (3, 6)
 
 
-@pytest.mark.parametrize("suffix", MESH_SUFFIXES)
+@pytest.mark.parametrize("suffix", WRITTEN_SUFFIXES)
 @pytest.mark.parametrize("content", [b"", b"a letter\n", bytes(range(256)) * 3])
 def test_a_file_that_is_no_mesh_is_named(tmp_path, suffix, content):
     (tmp_path / f"bad{suffix}").write_bytes(content)

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from limbscope.analyses.opensim_bodies import BodyPlacement, place_bone
+from limbscope.analyses.opensim_bodies import BodyPlacement, place_bone, segment_of
 from limbscope.analyses.result import Result
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError
@@ -15,16 +15,16 @@ from limbscope.core.mesh import Mesh, Side
 from limbscope.core.progress import Progress
 from limbscope.io.atomic import replacing
 from limbscope.io.bones import read_places
-from limbscope.io.meshes import MESH_SUFFIXES, write_mesh
+from limbscope.io.meshes import WRITTEN_SUFFIXES, write_mesh
 from limbscope.io.points import landmark_columns
 from limbscope.io.tables import write_table
 from limbscope.report.section import Chart, Picture, Section
 from limbscope.run.batch import Outcome
 from limbscope.run.store import ELSEWHERE, Place, StagedFiles
 from limbscope.shape.bone_checks import flag_of
-from limbscope.shape.distances import rms
+from limbscope.shape.distances import rms, two_way_error_mm
 from limbscope.shape.fitting import Fitter
-from limbscope.shape.frames import ankle_frame
+from limbscope.shape.frames import ankle_frame, check_at_ankle
 from limbscope.shape.landmarks import Points
 from limbscope.shape.markers import Naming
 from limbscope.shape.targets import TargetFit, TargetHints, side_of, sight
@@ -48,7 +48,7 @@ class FittedBone(Result):
     options: BoneFitOptions
     ras: bool = False
     placement: BodyPlacement | None = None
-    formats = MESH_SUFFIXES
+    formats = WRITTEN_SUFFIXES
 
     @cached_property
     def mesh(self) -> Mesh:
@@ -74,6 +74,17 @@ class FittedBone(Result):
     def rmse_mm(self) -> float:
         """The distance from what was fitted to: the surface (both ways), a part, or points."""
         return self.fitted.fit.rmse_mm
+
+    @cached_property
+    def error_mm(self) -> Floats | None:
+        """The distance between it and a whole surface at each vertex, counted both ways."""
+        surface = self.fitted.surface
+        return None if surface is None else two_way_error_mm(self.mesh, surface)
+
+    @property
+    def hausdorff_mm(self) -> float | None:
+        """The greatest of `error_mm`. Both are None where the target is no whole surface."""
+        return None if self.error_mm is None else float(self.error_mm.max())
 
     @property
     def side(self) -> Side | None:
@@ -111,18 +122,22 @@ class FittedBone(Result):
     def in_ankle_frame(self, leg: Any = None) -> tuple[Mesh, Points] | None:
         """Give the bone and its landmarks in the ISB ankle frame; None if nothing defines it.
 
-        The malleoli and the knee come from `leg`, in the target's coordinates; else from the
-        target's own markers; else from the model's landmarks.
+        The malleoli and the knee come from `leg`, in the target's coordinates or as 3D Slicer's
+        markups; else from the target's own markers; else from the model's landmarks.
         """
         sightings = self.fitted.sightings
         if leg is not None and self.side:
             names = Naming((), self.hints.marker_map)
-            sightings = sight(read_places(leg), names, self.side, self.hints, skin=False)
+            sightings = sight(
+                read_places(leg, ras=self.ras), names, self.side, self.hints, skin=False
+            )
         own = {sighting.landmark: sighting.place for sighting in sightings}
         frame = self.side and (
             ankle_frame(own, self.side)
             or (ankle_frame(self.landmarks, self.side) if leg is None else None)
         )
+        if frame and leg is not None:
+            check_at_ankle(own, self.mesh, segment_of(self.fitter.model))
         if frame:
             return frame.move(self.mesh), {name: frame(at) for name, at in self.landmarks.items()}
         if leg is not None:
@@ -168,6 +183,7 @@ class FittedBone(Result):
         facts = {
             "side": self.side,
             "rmse_mm": self.rmse_mm,
+            "hausdorff_mm": self.hausdorff_mm,
             "flag": self.flag,
             "sd_mm": rms(self.sd_mm),
             "target": self.fitted.kind,
@@ -202,7 +218,7 @@ class FittedBone(Result):
 
         model, sightings = self.fitter.model, self.fitted.sightings
         seen = {one.label: one.place for one in sightings if one.landmark in model.own_landmarks}
-        section = fit_section(title, model, self.fitted.fit, seen, self.headline)
+        section = fit_section(title, model, self.fitted.fit, self.error_mm, seen, self.headline)
         return replace(section, notes=self.notes)
 
     def write_main(self, path: Path) -> None:

@@ -34,6 +34,7 @@ from limbscope.core.points import NamedPoints
 from limbscope.io.atomic import locked, replacing
 from limbscope.io.bones import (
     is_bone_file,
+    is_in_ras,
     read_bone,
     read_marker_map,
     read_places,
@@ -41,7 +42,6 @@ from limbscope.io.bones import (
     with_voxels,
 )
 from limbscope.io.label_maps import is_label_map
-from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras
 from limbscope.io.points import AXES, LANDMARK_COLUMNS, read_points
 from limbscope.io.records import file_state
 from limbscope.io.shape_models import find_model, read_model
@@ -55,7 +55,7 @@ from limbscope.shape.targets import TargetFit, TargetHints, fit_mesh, fit_points
 
 #: The columns of `fits.csv` that are a fit's own facts.
 _FACTS = ("side", "rmse_mm", "flag", "sd_mm", "target", "mirrored")
-FITS_COLUMNS = ["file", *_FACTS, "model", "result", "path"]
+FITS_COLUMNS = ["file", *_FACTS, "model", "result", "path", "hausdorff_mm"]
 _ENDINGS = [f"{frame}.{form}" for frame in ("fit", "isb") for form in ("ply", "stl", "obj", "csv")]
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _POINT_SUFFIXES = (*_TABLE_SUFFIXES, ".fcsv", ".json", ".xml", ".c3d", ".trc")
@@ -198,7 +198,7 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
                 hints=hints,
                 options=options,
                 provenance=self.provenance,
-                ras=suffix in MESH_SUFFIXES and is_marked_ras(source),
+                ras=is_in_ras(source),
             )
             osim = options.osim or (source if suffix == ".osim" else None)
             if not osim or "other_bone" in bone.flag:
@@ -233,8 +233,9 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
             return replace(self._fit(points, replace(hints, side=side)), body=body, both_feet=True)
         if suffix not in _POINT_SUFFIXES:
             raise InputError(
-                "this kind of file cannot be fitted to. Give a mesh (STL, PLY, OBJ), a label map "
-                "(NIfTI, NRRD), or points (CSV, .fcsv, .mrk.json, 3-matic XML, C3D, TRC, .osim)."
+                "this kind of file cannot be fitted to. Give a mesh (STL, PLY, OBJ, VTK), a label "
+                "map (NIfTI, NRRD), or points (CSV, .fcsv, .mrk.json, 3-matic XML, C3D, TRC, "
+                ".osim)."
             )
         if suffix in _TABLE_SUFFIXES and "landmark" not in (table := read_table(target, AXES)):
             cloud_mm = np.column_stack([table.numbers(a, required=True) for a in AXES])
@@ -283,13 +284,15 @@ def _earlier_rows(path: Path, output: Output) -> list[dict[str, Any]]:
     if not path.exists():
         return []
     try:
-        table = read_table(path, FITS_COLUMNS)
+        # Release 0.1.0 wrote no `hausdorff_mm`.
+        table = read_table(path, [name for name in FITS_COLUMNS if name != "hausdorff_mm"])
+        names = [name for name in FITS_COLUMNS if name in table]
         columns = [
             table.numbers(name).tolist() if name.endswith("_mm") else table.text(name)
-            for name in FITS_COLUMNS
+            for name in names
         ]
     except InputError as error:
         if output.overwrite:
             return []
         raise InputError(f"{path} is not a table of fits. {ELSEWHERE}") from error
-    return [dict(zip(FITS_COLUMNS, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]

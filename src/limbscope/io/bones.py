@@ -79,7 +79,7 @@ def with_voxels(path: Path) -> list[Path]:
     # A damaged header is reported when its bone is read, where it fails alone.
     with suppress(InputError), parsing("a label map"), path.open("rb") as file:
         header = read_nrrd_header(file)
-        if (voxels := path.parent / header.get("data file", header.get("datafile"))).is_file():
+        if (voxels := path.parent / (header.get("data file") or header["datafile"])).is_file():
             return [path, voxels]
     return [path]
 

@@ -1,5 +1,6 @@
 """VTK's meshes, `.vtk` and `.vtp`, as ShapeWorks, OpenSim and 3D Slicer save them."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -56,7 +57,7 @@ def _data_set(path: Path) -> Any:
     with _complaints() as heard:
         reader.Update()
     data = reader.GetOutput()
-    if heard.GetOutput() or data is None:
+    if heard.GetOutput() or data is None or _lacks_points(path):
         raise InputError(
             "this cannot be read as a mesh. It may be cut short or of another format: export it "
             "again."
@@ -66,6 +67,13 @@ def _data_set(path: Path) -> Any:
     if not data.GetNumberOfPoints():
         raise InputError("this holds no mesh. Export it again.")
     return data
+
+
+def _lacks_points(path: Path) -> bool:
+    """Tell a `.vtk` of text that ends among its points, where VTK silently makes up the rest."""
+    pattern = rb"(?im)^ASCII\s+DATASET.*?^POINTS\s+(\d+)\s+\w+"
+    found = re.search(pattern, data := path.read_bytes(), re.DOTALL)
+    return bool(found and len(data[found.end() :].split()) < 3 * int(found[1]))
 
 
 @contextmanager

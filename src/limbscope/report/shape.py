@@ -133,13 +133,16 @@ def scores_chart(cohort: Cohort) -> Chart:
     return Chart("scores", caption, figure)
 
 
-def fit_section(title: str, model: ShapeModel, fit: Fit, seen: Points, summary: str) -> Section:
+def fit_section(
+    title: str, model: ShapeModel, fit: Fit, error_mm: Floats | None, seen: Points, summary: str
+) -> Section:
     """Show a fit's error on the bone; or its uncertainty, where the true surface is not known."""
-    if fit.error_mm is None:
+    if error_mm is None:
         values, legend = BAND_95 * fit.sd_mm, "95% band"
         caption = "How far the true surface may lie from the fit" + ", and the points" * bool(seen)
     else:
-        values, legend, caption = fit.error_mm, "Distance", "The fit's distance from the target"
+        values, legend = error_mm, "Distance"
+        caption = "The distance between the fit and the target, counted both ways"
     top_mm = max(float(np.percentile(values, 99.5)), 0.25)
     pixels = draw_tiles([fit_tiles(model, fit, values, seen)], top_mm=top_mm, legend=legend)
     spread = f"median {np.median(values):.2f} mm, at most {values.max():.2f} mm"

@@ -18,7 +18,6 @@ from limbscope.review import payloads
 from limbscope.review.catalogue import ModelEntry, require_inside
 from limbscope.review.downloads import zipped
 from limbscope.run.store import Output
-from limbscope.shape.distances import Locator
 
 #: A browser turns this many triangles smoothly. A denser target is shown by some of its vertices.
 MOST_SHOWN_FACES, MOST_SHOWN_POINTS = 200_000, 20_000
@@ -54,13 +53,11 @@ class ModelFiles:
     def fit(self, source: Path, side: Side | None, *, refine: bool) -> payloads.Json:
         """Fit as `limbscope shape fit` does, and give what the page shows of that."""
         bone = self.current()[0].fit(source, side=side, refine=refine)
-        target, error_mm = read_bone(source) if is_bone_file(source) else None, None
-        if target is not None and bone.fitted.kind == "surface":
-            error_mm = Locator(target).distances(bone.vertices)
+        target = read_bone(source) if is_bone_file(source) else None
         if target is not None and not 0 < len(target.faces) <= MOST_SHOWN_FACES:
             chosen = np.random.default_rng(0).permutation(len(target.vertices))[:MOST_SHOWN_POINTS]
             target = Mesh.of_points(target.vertices[chosen])
-        return payloads.fit(source.name, bone, target, error_mm)
+        return payloads.fit(source.name, bone, target)
 
     def export(self, source: Path, side: Side | None, folder: Path, *, refine: bool) -> Path:
         """Write all the files of `limbscope shape fit` in `folder`, as one archive."""

@@ -253,7 +253,7 @@ def model_landmarks(files: ModelFiles) -> Json:
     return {"landmarks": landmarks, **_history(files.history)}
 
 
-def fit(name: str, bone: FittedBone, target: Mesh | None, error_mm: ArrayLike | None) -> Json:
+def fit(name: str, bone: FittedBone, target: Mesh | None) -> Json:
     """Give a fitted bone with its target and, of a whole surface, each vertex's distance."""
     return {
         "name": name,
@@ -263,10 +263,11 @@ def fit(name: str, bone: FittedBone, target: Mesh | None, error_mm: ArrayLike | 
         "points": [
             {"name": seen.label, "at": seen.place.tolist()} for seen in bone.fitted.sightings
         ],
-        "error": packed(error_mm),
+        "error": packed(bone.error_mm),
         "sd": packed(bone.sd_mm),
         "scores": bone.scores[:MOST_MODES].tolist(),
         "rmse": _number(bone.rmse_mm),
+        "hausdorff": bone.hausdorff_mm,
         "side": bone.side,
         "flag": bone.flag,
         "notes": list(map(on_page, bone.notes)),

@@ -85,6 +85,21 @@ class Gap:
         return float(max(self.there.max(), self.back.max()))
 
 
+def two_way_error_mm(fitted: Mesh, true: Mesh) -> Floats:
+    """Give each fitted vertex its distance from the true surface, or that surface's from it.
+
+    A process that the fit missed is far from the fit, though no fitted vertex need be far from
+    the bone. So each true vertex lays its distance on the fitted one beneath it, and the greater
+    stands. The greatest of all is the Hausdorff distance.
+    """
+    errors = Locator(true).distances(fitted.vertices)
+    found, face = Locator(fitted).nearest(true.vertices)
+    corners = fitted.faces[face]
+    nearest = lengths(fitted.vertices[corners] - found[:, None]).argmin(axis=1)
+    np.maximum.at(errors, corners[np.arange(len(face)), nearest], lengths(found - true.vertices))
+    return errors
+
+
 def _to_planes(points: Floats, among: Floats, normals: Floats) -> Floats:
     found = KDTree(among, balanced_tree=False, compact_nodes=False).query(points)[1]
     return np.abs(dot(points - among[found], normals[found]))

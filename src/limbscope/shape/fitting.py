@@ -38,8 +38,6 @@ class Fit:
         Each vertex's standard deviation along its normal. The 95% band is 1.96 times this.
     rmse_mm
         The distance from what was fitted to: the surface (both ways), the part, or the landmarks.
-    error_mm
-        Each vertex's distance from the target, where that is a whole surface.
     """
 
     vertices: Floats
@@ -47,7 +45,6 @@ class Fit:
     sd_mm: Floats
     rmse_mm: float
     findings: tuple[Finding, ...]
-    error_mm: Floats | None = None
 
     def mesh(self, model: ShapeModel) -> Mesh:
         """Give the bone, with outward normals."""
@@ -146,7 +143,6 @@ class Fitter:
             sd_mm=pattern * gap.rmse_mm / np.sqrt(model.shares @ pattern**2),
             rmse_mm=gap.rmse_mm,
             findings=tuple(findings),
-            error_mm=gap.there,
         )
 
     def _settle(

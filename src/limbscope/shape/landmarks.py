@@ -8,6 +8,7 @@ import numpy as np
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, lengths
+from limbscope.core.points import LPS_RAS_SIGNS
 from limbscope.shape.distances import Locator
 from limbscope.shape.frames import LEG_POINTS
 from limbscope.shape.poses import Pose, align
@@ -76,7 +77,7 @@ def check_on_bone(points: Points, bone: Mesh) -> None:
         return
     causes: dict[str, float | tuple[float, ...]] = {
         "They would be on it with x and y negated, so one file is in RAS and the other in LPS: "
-        "export both in the same system.": (-1, -1, 1),
+        "export both in the same system.": LPS_RAS_SIGNS,
         "They would be on it if they were in metres: give them in mm.": 1000,
         "They would be on it if they were in centimetres: give them in mm.": 10,
     }

@@ -43,13 +43,15 @@ class TargetFit:
     """A fit with what was learnt of its target.
 
     `points` are all of a point target's, by their own names; `sightings` are those that stand
-    for landmarks. `body` is the OpenSim body in whose frame an `.osim` target's are.
+    for landmarks. `body` is the OpenSim body in whose frame an `.osim` target's are. `surface`
+    is the mended target, where that is a whole bone.
     """
 
     fit: Fit
     kind: TargetKind
     named_side: Side | None
     notes: tuple[str, ...] = ()
+    surface: Mesh | None = None
     points: Points = field(default_factory=dict)
     sightings: tuple[Sighting, ...] = ()
     body: str | None = None
@@ -81,7 +83,9 @@ def fit_mesh(fitter: Fitter, mesh: Mesh, hints: TargetHints, options: FitOptions
         flat, why = plane, "It has a flat, cut face"
     if not why and not hints.partial:
         fit = fitter.to_surface(surface, samples, side, options)
-        return TargetFit(fit=fit, kind="surface", named_side=side, notes=surface.repairs)
+        return TargetFit(
+            fit=fit, kind="surface", named_side=side, notes=surface.repairs, surface=surface.mesh
+        )
     if flat:
         keep = np.flatnonzero(~flat.holds(face_samples(surface).points))
         surface = Surface(surface.mesh.with_faces(keep), surface.piece[keep])

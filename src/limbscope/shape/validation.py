@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +14,7 @@ from limbscope.core.mesh import Mesh, Side, dot, lengths
 from limbscope.core.options import Names, Number, Options, Whole, option
 from limbscope.core.progress import Progress, counted
 from limbscope.shape.building import Bone, Cohort, Registered
-from limbscope.shape.distances import Gap, Locator, jaccard, rms
+from limbscope.shape.distances import Gap, Locator, jaccard, rms, two_way_error_mm
 from limbscope.shape.estimate import FitOptions
 from limbscope.shape.fitting import BAND_95, Fit, Fitter
 from limbscope.shape.landmarks import Landmarks, Points
@@ -66,7 +67,12 @@ class Example:
     score: Score
     model: ShapeModel
     fit: Fit
-    error_mm: Floats
+    truth: Mesh
+
+    @cached_property
+    def error_mm(self) -> Floats:
+        """The distance between the fit and the true surface at each vertex, counted both ways."""
+        return two_way_error_mm(self.fit.mesh(self.model), self.truth)
 
 
 @dataclass(eq=False)
@@ -223,7 +229,7 @@ def _try_bone(
             # The side is known here, so that it cannot be verified says nothing.
             flag="+".join(f.flag for f in fit.findings if f.flag != "side_unverified"),
         )
-        evaluation.add(Example(score, model, fit, gap.there))
+        evaluation.add(Example(score, model, fit, surface.mesh))
 
 
 def _fits(

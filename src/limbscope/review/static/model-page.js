@@ -348,6 +348,7 @@ export class ModelPage {
           "Result",
           readings([
             ["RMSE", fixed(fit.rmse, 2), "mm"],
+            ...(fit.error ? [["Worst", fixed(fit.hausdorff, 2), "mm"]] : []),
             ["SD", fixed(rms(fit.sd), 2), "mm"],
             ["Side", fit.side ?? "–", ""],
           ]),
