@@ -1,6 +1,7 @@
 """Bones as other programs save them, and what happens where two such files meet."""
 
 import json
+from pathlib import Path
 
 import nibabel
 import nrrd
@@ -19,9 +20,10 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 from limbscope import InputError, load_shape_model
 from limbscope.core.mesh import Mesh
 from limbscope.io import vtk_meshes
-from limbscope.io.bones import read_bone
+from limbscope.io.bones import read_bone, read_marker_map
 from limbscope.io.label_maps import read_label_map
 from limbscope.io.meshes import is_marked_ras, read_mesh, write_mesh
+from limbscope.io.people import people_of
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.shape.frames import check_at_ankle
 
@@ -110,6 +112,26 @@ def test_a_vtk_face_with_no_vertex_and_a_missing_library(tmp_path, monkeypatch):
     monkeypatch.setattr(vtk_meshes, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"limbscope\[vtk\]"):
         read_mesh(path)
+
+
+def test_a_mesh_in_metres_is_fitted_once_that_is_said(cli, talus, tmp_path):
+    mean = talus.statistics.mean
+    path = write_vtk(tmp_path / "a.vtp", Mesh(mean.vertices / 1000, mean.faces))
+    with pytest.raises(InputError, match=r"in metres.*`mesh_unit`"):
+        talus.fit(path)
+    cli("shape", "fit", "talus", path, "--mesh-unit", "m", "--no-report", "--out", tmp_path)
+    np.testing.assert_allclose(read_mesh(tmp_path / "a.fit.ply").vertices, mean.vertices, atol=0.3)
+
+
+def test_a_persons_name_may_be_spelled_in_another_case():
+    names = {"a": "José", "b": "JOSE\u0301", "c": "Jose"}
+    assert people_of(names, list(map(Path, names))) == ["José", "José", "Jose"]
+
+
+def test_a_marker_maps_depth_in_no_stated_unit_is_not_passed_over(tmp_path):
+    (tmp_path / "map.csv").write_text("marker,landmark,Depth\nHeel,CA,12\n")
+    with pytest.raises(InputError, match="depth must be depth_mm"):
+        read_marker_map(tmp_path / "map.csv")
 
 
 def test_opensim_geometry(reference_data):

@@ -271,6 +271,7 @@ class CohortAnalysis(Analysis[Stated, Made]):
             landmarks=options.landmarks,
             people=options.people,
             labels=options.labels,
+            unit=options.mesh_unit,
             progress=progress,
         )
         cohort = build_model(

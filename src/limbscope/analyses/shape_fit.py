@@ -71,6 +71,9 @@ class BoneOptions(Options):
     """What every shape analysis takes."""
 
     labels: Names = option((), "A label map's segments, by name or value.", "--label NAME...")
+    mesh_unit: Annotated[Literal["mm", "cm", "m"], ANY_CASE] = option(
+        "mm", "The unit of the bones' meshes; OpenSim's are in m. Results are in mm."
+    )
 
 
 class BoneFitOptions(BoneOptions):
@@ -208,6 +211,9 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
         fitted = replace(fitted, fit=fit, notes=(*fitted.notes, placed.note))
         return replace(bone, fitted=fitted, placement=placed)
 
+    def _mesh_of(self, bone: Any) -> Mesh:
+        return read_bone(bone, self.options.labels, self.options.mesh_unit)
+
     def _fit(self, target: Any, hints: TargetHints) -> TargetFit:
         fitter, stated = self._fitter, self.options
         how = FitOptions(modes=stated.modes, refine=stated.refine, mahalanobis=stated.mahalanobis)
@@ -218,14 +224,14 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
             return fit_points(fitter, target, hints, how)
         if not isinstance(target, Path):
             cloud = isinstance(target, np.ndarray | list) or is_data_frame(target)
-            mesh = Mesh.of_points(np.asarray(target)) if cloud else read_bone(target)
+            mesh = Mesh.of_points(np.asarray(target)) if cloud else self._mesh_of(target)
             return fit_mesh(fitter, mesh, hints, how)
         suffix, named = target.suffix.lower(), side_in_name(target.stem)
         if hints.side and named and named != hints.side and suffix != ".osim":
             raise InputError(f"it is named {named}, but `side` is {hints.side}. Correct one.")
         hints = replace(hints, side=hints.side or named)
         if is_bone_file(target):
-            fitted = self._fit(read_bone(target, stated.labels), hints)
+            fitted = fit_mesh(fitter, self._mesh_of(target), hints, how)
             lps = ("It was meshed in LPS coordinates, as 3D Slicer saves meshes.",)
             return replace(fitted, notes=fitted.notes + lps * is_label_map(target))
         if suffix == ".osim":

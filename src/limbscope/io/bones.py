@@ -16,9 +16,11 @@ from limbscope.core.mesh import Mesh, Side, join_meshes
 from limbscope.core.points import NamedPoints
 from limbscope.core.progress import Progress, counted
 from limbscope.io.damage import parsing
+from limbscope.io.file_names import folded
 from limbscope.io.label_maps import is_label_map, read_label_map, read_nrrd_header
 from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras, read_mesh
 from limbscope.io.people import people_of
+from limbscope.io.point_formats.markers import mm_per
 from limbscope.io.points import LANDMARK_COLUMNS, read_points, table_points
 from limbscope.io.tables import is_data_frame, read_table, require_told_apart
 from limbscope.shape.bone_checks import Finding, check_unit
@@ -84,15 +86,20 @@ def with_voxels(path: Path) -> list[Path]:
     return [path]
 
 
-def read_bone(source: BoneSource, labels: Sequence[str] = ()) -> Mesh:
-    """Give the mesh of a file or a value. Each chosen segment of a label map is one piece."""
-    if isinstance(source, tuple):
-        return Mesh(np.asarray(source[0]), np.asarray(source[1]))
-    if not isinstance(source, str | Path):
-        return Mesh(np.asarray(source.vertices), np.asarray(source.faces))
-    path = Path(source)
-    if not is_label_map(path):
-        return read_mesh(path)
+def read_bone(source: BoneSource, labels: Sequence[str] = (), unit: str = "mm") -> Mesh:
+    """Give the mesh of a file or a value, in mm. Each chosen segment of a label map is one piece.
+
+    `unit` is that of a mesh. A label map states its own.
+    """
+    if isinstance(source, str | Path):
+        if is_label_map(Path(source)):
+            return _meshed_labels(Path(source), labels)
+        source = read_mesh(Path(source))
+    vertices, faces = source if isinstance(source, tuple) else (source.vertices, source.faces)
+    return Mesh(mm_per(unit) * np.asarray(vertices, float), np.asarray(faces))
+
+
+def _meshed_labels(path: Path, labels: Sequence[str]) -> Mesh:
     from limbscope.shape.meshing import mesh_voxels
 
     volume = read_label_map(path)
@@ -136,6 +143,7 @@ def gather_bones(
     landmarks: Any,
     people: Any,
     labels: Sequence[str],
+    unit: str,
     progress: Progress,
 ) -> BoneFiles:
     """Read and repair a cohort. A bone that cannot be read does not stop the others."""
@@ -143,7 +151,7 @@ def gather_bones(
     for table in (landmarks, people):
         if isinstance(table, Path) and table.is_file():
             require_told_apart(table, [file for file in files.values() if file])
-    load = lru_cache(SURFACES_KEPT)(lambda name: mend(read_bone(named[name], labels)))
+    load = lru_cache(SURFACES_KEPT)(lambda name: mend(read_bone(named[name], labels, unit)))
     points_of = _landmark_finder(landmarks)
     bones, repairs, unreadable = [], {}, {}
     # A name in another letter case is the same person or landmark; the first spelling stands.
@@ -157,13 +165,13 @@ def gather_bones(
             continue
         found = points_of(name, file)
         places = read_places(found, ras=bool(found) and is_in_ras(named[name]))
-        points = {marks.setdefault(k.casefold(), k): at for k, at in places.items()}
+        points = {marks.setdefault(folded(k), k): at for k, at in places.items()}
         person = _person(people, name, file)
         with naming(file or name):
             check_on_bone(points, load(name).mesh)
         repairs[name] = load(name).repairs
         bones.append(
-            replace(bone, person=persons.setdefault(person.casefold(), person), landmarks=points)
+            replace(bone, person=persons.setdefault(folded(person), person), landmarks=points)
         )
     notes = []
     if landmarks is not None and bones and not any(bone.landmarks for bone in bones):
@@ -234,6 +242,9 @@ def read_marker_map(source: Any) -> tuple[Marker, ...]:
         map(Marker, table.text("marker", required=True), table.text("landmark", required=True))
     )
     for column in ("depth_mm", "sd_mm"):
+        for other in (column.replace("_mm", unit) for unit in ("", "_cm", "_m")):
+            if other in table and column not in table:
+                raise InputError(f"{table.path}: the column {other} must be {column}, in mm.")
         for row, value in enumerate(table.numbers(column) if column in table else ()):
             if value < 0 or value > 100:
                 raise table.error(row, f"{column} must be from 0 to 100 mm, not {value:g}.")

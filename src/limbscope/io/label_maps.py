@@ -1,7 +1,6 @@
 """Label maps (NIfTI, NRRD and 3D Slicer's `.seg.nrrd`), placed in LPS millimetres."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -15,6 +14,7 @@ from limbscope.core.arrays import Bools, Floats
 from limbscope.core.errors import InputError, naming
 from limbscope.core.points import LPS_RAS_SIGNS
 from limbscope.io.damage import parsing
+from limbscope.io.file_names import folded
 from limbscope.io.limits import check_limit, require_file
 from limbscope.io.text import decoded
 
@@ -51,7 +51,7 @@ class LabelMap:
         """Give the segments with these names, or else these values; all of them for none."""
         chosen = [] if labels else list(self.segments)
         for label in labels:
-            named = [s for s in self.segments if _caseless(s.name) == _caseless(label)]
+            named = [s for s in self.segments if folded(s.name) == folded(label)]
             found = named or [s for s in self.segments if str(s.value) == label]
             if len(found) != 1:
                 names = ", ".join(segment.name for segment in self.segments)
@@ -64,10 +64,6 @@ class LabelMap:
     def mask(self, segment: Segment) -> Bools:
         """Give a segment's voxels."""
         return np.asarray(self.layers[segment.layer] == segment.value)
-
-
-def _caseless(name: str) -> str:
-    return unicodedata.normalize("NFD", name).casefold()
 
 
 def is_label_map(path: Path) -> bool:

@@ -73,7 +73,7 @@ def check_unit(size_mm: float, usual_mm: float | None = None) -> None:
     guess = likely_unit(size_mm / (usual_mm or FOOT_BONE_SIZE_MM))
     raise InputError(
         f"its area is {size_mm**2:.3g}, which is not that of this bone in mm². It seems to be in "
-        f"{guess}: scale it to millimetres.",
+        f"{guess}: scale it to millimetres, or give a bone's `mesh_unit`.",
         "unit",
     )
 
