@@ -100,7 +100,7 @@ class CycleAnalysis(Result):
     def outcome(self, source: Path) -> Outcome:
         """Give its warnings and flags as doubts, and how it was cut."""
         options = self.options
-        cut_by = "force" if options.force else "signal" if options.file is None else "events"
+        cut_by = "force" if options.by_force else "signal" if options.file is None else "events"
         facts = {"cycles": dict(CycleOptions.among(options.given)), "steps_from": cut_by}
         doubts = (*self.warnings, *self._flag_notes)
         return replace(

@@ -24,7 +24,7 @@ from limbscope.run.batch import Outcome
 from limbscope.run.store import Output
 from limbscope.stats.cycle_summary import step_rows, summarised
 from limbscope.stats.cycles import CycleOptions, StepCurve, step_curves
-from limbscope.stats.step_checks import require_steps, say_what_is_left_out
+from limbscope.stats.step_checks import UNGRADED, require_steps, say_what_is_left_out
 from limbscope.stats.steps import Step, choose_steps
 from limbscope.stats.traces import (
     POSITION,
@@ -40,6 +40,10 @@ ICC_MODELS = {
     "agreement": "two-way, absolute agreement",
     "consistency": "two-way, consistency",
     "one-way": "one-way",
+}
+ICC_INTERVALS = {
+    "steps": "a jackknife interval over the steps",
+    "points": "an interval that takes a step's points as independent",
 }
 
 
@@ -134,8 +138,12 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
         curves, summary, per_step, stacks = [], [], [], {}
         for name in own:
             from_start = is_relative(name, options)
-            row, curve, stacks[name] = summarised(cut[name], theirs.get(name), from_start, options)
+            row, curve, stacks[name] = summarised(
+                steps, cut[name], theirs.get(name), from_start, options
+            )
             summary.append({"signal": name, **row})
+            flags = str(row["flag"]).split("+") if name in main else []
+            warnings += [f"{name} {UNGRADED[flag]}" for flag in flags if flag in UNGRADED]
             curves += [] if curve is None else [pd.DataFrame({"signal": name, **curve})]
             per_step += step_rows(name, steps, cut[name], clock)
         say_what_is_left_out(steps, {name: cut[name] for name in main}, notes, warnings)
@@ -178,7 +186,8 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
                 f"{'kept' if options.keep_ends else 'left out'}, flagged rows were "
                 f"{'used' if options.keep_flagged else 'treated as gaps'}, and repeatability is "
                 f"the ICC ({ICC_MODELS[options.icc_model]}, "
-                f"{'single step' if options.icc_single else 'mean of k steps'})."
+                f"{'single step' if options.icc_single else 'mean of k steps'}), with "
+                f"{ICC_INTERVALS[options.icc_interval]}."
             )
 
 
