@@ -2,14 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, InstanceOf
+from pydantic import AfterValidator, Field, GetPydanticSchema, InstanceOf, WrapValidator
 
 from limbscope.analyses.base import Context, Facts, counted_as, spanning, taking
 from limbscope.analyses.muscle_tendon import MuscleTendon
@@ -26,6 +26,7 @@ from limbscope.muscle.corrections import POINTS
 from limbscope.muscle.measure import FOLLOWERS, Columns, Measurement, Measurer, Method
 from limbscope.muscle.paper.settings import DistortionSettings
 from limbscope.muscle.series_elastic import series_elastic_length
+from limbscope.muscle.stack import MOST_MUSCLES
 from limbscope.muscle.track import FLAGS
 from limbscope.report.scan import Painter, scan_facts
 from limbscope.report.section import Chart, Section, Table
@@ -42,12 +43,23 @@ METHODS = {
     "detection": "by feature detection (Ramu et al. 2022)",
 }
 
-Muscles = Annotated[
-    tuple[Annotated[Whole, Field(ge=1, le=3)], ...],
+Numbers = Annotated[
+    tuple[Annotated[Whole, Field(ge=1, le=MOST_MUSCLES)], ...],
     Field(min_length=1),
     listed(r"[\s,;+]"),
-    BeforeValidator(lambda numbers: (1, 2) if str(numbers) == "both" else numbers),
     AfterValidator(lambda numbers: tuple(sorted(set(numbers)))),
+]
+
+
+def _named(given: Any, numbers: Callable[[Any], tuple[int, ...]]) -> tuple[int, ...] | str:
+    word = str(given).strip().lower()
+    return word if word == "all" else numbers((1, 2) if word == "both" else given)
+
+
+Muscles = Annotated[
+    tuple[int, ...] | Literal["all"],
+    GetPydanticSchema(lambda _, schema: schema(Numbers)),
+    WrapValidator(_named),
 ]
 
 
@@ -57,7 +69,7 @@ class MuscleOptions(RecordingOptions):
     method: Annotated[Method, ANY_CASE] = option(
         "auto", "Ours, the distortion method of Ramu et al., or one of its two comparators."
     )
-    muscles: Muscles = option((1,), "Which to measure; 1 is the uppermost.", "--muscle N|both")
+    muscles: Muscles = option((1,), "Which to measure; 1 is the uppermost.", "--muscle N|both|all")
     frames: Annotated[tuple[Whole | None, Whole | None], LIMITS] | None = option(
         None, "The first and the last frame to measure; either may be left open.", "FIRST:LAST"
     )
@@ -93,7 +105,8 @@ class MuscleResult(RecordingResult):
     def settings(self) -> dict[str, Any]:
         """What it was measured with, as its JSON record has it."""
         options = self.analysis.options
-        own = {"method": options.method, "muscles": list(options.muscles)}
+        muscles = options.muscles if options.muscles == "all" else list(options.muscles)
+        own = {"method": options.method, "muscles": muscles}
         own["frames"] = self.columns["frame"][[0, -1]].tolist()
         own["mm_per_px_source"] = self.info.spacing_source
         if options.method in FOLLOWERS:
@@ -127,10 +140,10 @@ class MuscleResult(RecordingResult):
 
     def section(self, title: str) -> Section:
         """Show the most telling frames, and the traces or the numbers."""
-        from limbscope.report.muscle import MEASURES, flag_notes, telling_frames
+        from limbscope.report.muscle import MEASURES, TISSUE, flag_notes, telling_frames
 
         still, flagged = self.table["frame"].nunique() == 1, flag_notes(self.table)
-        numbers = self.table[["muscle", *MEASURES, "confidence", "flag"]]
+        numbers = self.table[["muscle", *MEASURES, *TISSUE, "confidence", "flag"]]
         last = Table.of_frame(numbers, "Measurements") if still else self.charts[0].picture
         return Section(
             title=title,
@@ -149,7 +162,7 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
 
     @staticmethod
     def is_own(label: Label) -> bool:
-        """Take the ends of a muscle's lines."""
+        """Take the ends of a muscle's lines, and a point inside it."""
         return label.point.lower() in POINTS
 
     @cached_property
@@ -205,7 +218,8 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
         inputs, options, notes = self.inputs, self.options, list(self.inputs.notes)
         if others := sorted({label.point for label in inputs.labels if not self.is_own(label)}):
             notes.append(f"The labels of {', '.join(others)} were not used. {POINTS_ADVICE}")
-        if unused := sorted({x.muscle for x in self.labels if x.muscle > options.muscles[-1]}):
+        numbers = range(1, MOST_MUSCLES + 1) if options.muscles == "all" else options.muscles
+        if unused := sorted({x.muscle for x in self.labels if x.muscle > numbers[-1]}):
             notes.append(f"The labels of muscle {unused[0]} were not used: see `muscles`.")
         if self.info.times_s is None and len(self._span) > 1:
             notes.append(
@@ -220,7 +234,7 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
             )
             found = measurer.measure(self.labels, options.muscles, context.progress)
         if self._unit_mm is not None:
-            notes += series_elastic_length(found.columns, self._unit_mm, options.muscles[0])
+            notes += series_elastic_length(found.columns, self._unit_mm, numbers[0])
         return MuscleResult(
             analysis=self,
             provenance=self.provenance,

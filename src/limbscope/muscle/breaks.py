@@ -8,13 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from limbscope.core.arrays import Bools, Floats
 from limbscope.core.flags import stretches
 from limbscope.core.scan_times import LONGEST_REPEAT_S, find_repeats
-from limbscope.muscle.evidence import (
-    JOLT_CHANGE,
-    JOLT_RATIO,
-    LOST_STRAY_MM,
-    SAME_CHANGE,
-    Evidence,
-)
+from limbscope.muscle.evidence import Evidence
+from limbscope.muscle.follower import JOLT_CHANGE, JOLT_RATIO, LOST_STRAY_MM, SAME_CHANGE
 
 #: A frozen picture differs from frame to frame by up to this share of its spread. So does a
 #: muscle at rest; but it comes to rest gently, while a freeze starts or ends with a step.

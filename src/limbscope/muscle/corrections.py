@@ -8,19 +8,22 @@ from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError
 from limbscope.core.labels import Label
 from limbscope.muscle import curves
+from limbscope.muscle.pairs import JUMP_MM
 from limbscope.muscle.track import Track, runs
 from limbscope.muscle.view import PX_PER_MM, View
 
 APONEUROSES = ("superficial", "deep")
 LINES = (*APONEUROSES, "fascicle")
-POINTS = tuple(f"{line}_{end}" for line in LINES for end in (0, 1))
+POINTS = (*(f"{line}_{end}" for line in LINES for end in (0, 1)), "inside")
 #: A correction fades by a factor of e in this time, unless another label holds it up.
 CARRY_S = 1.0
 #: Two clicks closer than this across the picture give no direction.
 SHORTEST_LINE_MM = 1.0
 
-#: For each of `LINES`, the two (x, y) points on the view in each labelled frame.
+#: For each of `LINES`, the two (x, y) points on the view in each labelled frame; for
+#: "inside", the one point.
 Drawn = dict[str, dict[int, Floats]]
+NOTHING_DRAWN: Drawn = {name: {} for name in (*LINES, "inside")}
 
 
 def drawn_lines(labels: Sequence[Label], view: View, span: range, muscle: int) -> Drawn:
@@ -30,8 +33,11 @@ def drawn_lines(labels: Sequence[Label], view: View, span: range, muscle: int) -
         if label.visible and label.frame in span and label.muscle == muscle:
             line, _, end = label.point.lower().partition("_")
             clicks.setdefault((line, label.frame), {})[end] = label.x_px, label.y_px
-    drawn: Drawn = {line: {} for line in LINES}
+    drawn: Drawn = {name: {} for name in NOTHING_DRAWN} if clicks else NOTHING_DRAWN
     for (line, frame), ends in sorted(clicks.items()):
+        if line == "inside":
+            drawn[line][frame - span.start] = view.from_file(np.array(ends[""]))
+            continue
         if missing := {"0", "1"} - set(ends):
             raise InputError(
                 f"frame {frame} has only one end of its {line} line. "
@@ -54,10 +60,30 @@ def drawn_lines(labels: Sequence[Label], view: View, span: range, muscle: int) -
     return drawn
 
 
+def points_within(drawn: Drawn, *, clicked: bool = False) -> tuple[list[int], Floats]:
+    """Give the frames and (x, y) of points in the muscle that is meant.
+
+    They are those `clicked` inside it, and else also those just under its superficial lines.
+    """
+    points = dict(drawn["inside"])
+    if not clicked:
+        under = np.array([0, JUMP_MM * PX_PER_MM])
+        points |= {frame: ends.mean(0) + under for frame, ends in drawn["superficial"].items()}
+    return list(points), np.array([*points.values()]).reshape(-1, 2)
+
+
+def drawn_slope(drawn: Drawn) -> float | None:
+    """Give the median angle of the drawn fascicles, in degrees, if there is one."""
+    spans = np.array([np.diff(ends, axis=0)[0] for ends in drawn["fascicle"].values()])
+    return (
+        float(np.median(np.degrees(np.arctan(spans[:, 1] / spans[:, 0])))) if len(spans) else None
+    )
+
+
 def correct(track: Track, drawn: Drawn, clock_s: Floats, width: int) -> None:
     """Make `track` pass through the drawn lines, and carry each correction to the frames near it.
 
-    No correction crosses a break in the recording.
+    No such fine correction crosses a break in the recording.
     """
     for side, line in enumerate(APONEUROSES):
         wanted = {frame: curves.through(ends, width) for frame, ends in drawn[line].items()}
@@ -74,6 +100,9 @@ def correct(track: Track, drawn: Drawn, clock_s: Floats, width: int) -> None:
     both = sorted(drawn["superficial"].keys() & drawn["deep"].keys())
     for code in ("pair", "no_muscle", "contact", "lost"):
         track.flags[code][both] = False
+    # Edges may meet where a muscle ends, but a straight line cannot say that they do.
+    upper, lower = np.moveaxis(curves.chords(track.pair, width)[..., 1], 1, 0)
+    track.flags["pair"] |= (upper > lower).any(1)
     for code in ("direction", "no_fascicles", "drift"):
         track.flags[code][list(fascicles)] = False
     track.confidence[[frame for frame in both if frame in fascicles]] = 1

@@ -66,10 +66,16 @@ def architecture(
         "fascicle_outside_pct": 100
         * (1 - np.ptp(across, axis=1) / np.ptp(fascicle[..., 0], axis=1)),
     }
+    tissue = {
+        "echo_intensity": track.echo[:, 0],
+        "echo_intensity_sd": track.echo[:, 1],
+        "fat_thickness_mm": track.fat * cell_mm[1],
+    }
     for line, ends in zip(LINES, np.moveaxis(lines_px, 1, 0), strict=True):
         for name, values in zip(("x0", "y0", "x1", "y1"), ends.reshape(-1, 4).T, strict=True):
             columns[f"{line}_{name}_px"] = values
-    return columns, parallel
+    unseen = 0 * columns["thickness_mm"]
+    return columns | {name: values + unseen for name, values in tissue.items()}, parallel
 
 
 def _curved_length(track: Track, width: int, cell_mm: Floats) -> Floats:

@@ -24,7 +24,7 @@ def find_marks(crop: Grey, view: View) -> Bools | None:
     raised = cv2.morphologyEx(crop, cv2.MORPH_TOPHAT, np.ones((STROKE_PX, STROKE_PX), np.uint8))
     edges: Image = (cv2.min(step, raised) > least).view(np.uint8)
     # The field's own border is a step too.
-    inner: Image = cv2.erode(view.mask.view(np.uint8), np.ones((9, 9), np.uint8), borderValue=(0,))
+    inner: Image = view.inner.view(np.uint8)
     inner = cv2.resize(inner, crop.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     edges &= inner
     if cv2.countNonZero(edges) < 2 * STROKE_PX:

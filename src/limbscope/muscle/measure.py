@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
@@ -19,14 +20,13 @@ from limbscope.imaging.field import ScanField
 from limbscope.imaging.jumps import Jump
 from limbscope.imaging.zoom import Stretch, recorded_stretches, seen_stretches
 from limbscope.muscle import curves
-from limbscope.muscle.automatic import gather_evidence, track_automatically, track_each_alone
 from limbscope.muscle.clip import Clip, open_clip
-from limbscope.muscle.corrections import drawn_lines
-from limbscope.muscle.evidence import Evidence
+from limbscope.muscle.corrections import LINES, drawn_lines
 from limbscope.muscle.geometry import architecture, velocity
 from limbscope.muscle.paper.followers import Distortion, LineFollower, Tracking
 from limbscope.muscle.paper.run import follow_lines
 from limbscope.muscle.paper.settings import DistortionSettings
+from limbscope.muscle.stack import MOST_MUSCLES, Stack
 from limbscope.muscle.track import Track
 
 Method = Literal["auto", "distortion", "tracking", "detection"]
@@ -80,20 +80,27 @@ class Measurer:
     def measure(
         self,
         labels: Sequence[Label] = (),
-        muscles: Sequence[int] = (1,),
+        muscles: Sequence[int] | Literal["all"] = (1,),
         progress: Progress = silent,
     ) -> Measurement:
-        """Measure the given `muscles`, numbered from 1 at the top."""
-        parts = self._parts = self._parts or self._divided(labels, progress)
-        if len(parts) == 1:
-            return parts[0].measure(labels, muscles, progress)
-        each = counted(parts, "Measuring", len(parts), progress)
-        found = [part.measure(labels, muscles, silent) for part in each]
+        """Measure the given `muscles`, numbered from 1 at the top, or all that are found."""
+        deepest = MOST_MUSCLES if muscles == "all" else max(muscles)
+        parts = self._parts = self._parts or self._divided(labels, deepest, progress)
+        # The parts with labels come first: they say which layer is meant in the others.
+        order = sorted(parts, key=lambda part: all(x.frame not in part.clip.span for x in labels))
+        each = counted(order, "Measuring", len(parts), progress) if len(parts) > 1 else order
+        passed: dict[int, int] = {}
+        inner = silent if len(parts) > 1 else progress
+        stacks = {part: part.tracks(labels, deepest, passed, inner) for part in each}
+        if muscles == "all":
+            last = max(_deepest_found(tracks) for tracks in stacks.values())
+            muscles = range(1, max([last, *(min(x.muscle, deepest) for x in labels)]) + 1)
+        found = [part.measure(stacks[part], labels, muscles, inner) for part in parts]
         columns = {n: np.concatenate([one.columns[n] for one in found]) for n in found[0].columns}
         field = next((one.field for one in found if one.field), None)
         return Measurement(columns, field, np.concatenate([one.edges_px for one in found]))
 
-    def _divided(self, labels: Sequence[Label], progress: Progress) -> "list[_Part]":
+    def _divided(self, labels: Sequence[Label], layers: int, progress: Progress) -> "list[_Part]":
         recording, span, region = self._recording, self._span, self._region
         fields: dict[tuple[Box, bool, int], ScanField] = {}
 
@@ -102,7 +109,7 @@ class Measurer:
             # Thousands of stills from one scanner need not each keep a mask.
             field = made.clip.field
             key = field.box, field.has_neighbour, hash(field.mask.tobytes())
-            made.clip = replace(made.clip, field=fields.setdefault(key, field))
+            made.stack.clip = replace(made.clip, field=fields.setdefault(key, field))
             return made
 
         if recording.info.times_s is None:
@@ -112,7 +119,7 @@ class Measurer:
             whole = part(Stretch(span))
             # A fault in the labels should not wait for the pass.
             drawn_lines(labels, whole.clip.view, span, 1)
-            stretches = seen_stretches(recording, span, whole.jumps(progress), region)
+            stretches = seen_stretches(recording, span, whole.jumps(layers, progress), region)
             if len(stretches) == 1:
                 return [whole]
         return [part(stretch) for stretch in stretches]
@@ -130,30 +137,52 @@ class _Part:
         settings: DistortionSettings,
     ) -> None:
         assert recording.info.spacing is not None
-        self._method, self._region, self._settings = method, region, settings
+        self._method, self._settings = method, settings
         span, self._scaled = stretch.frames, bool(np.isfinite(stretch.zoom))
         zoom = stretch.zoom if self._scaled else 1
         spacing = PixelSpacing(*(zoom * size for size in recording.info.spacing.xy))
         clip = open_clip(recording, span, spacing, region)
         self._blank = clip is None
         # With no scan there is nothing to place, so any grid will do for the empty rows.
-        self.clip = clip or Clip(recording, span, spacing, ScanField.filling(Box(0, 0, 9, 9)))
-        self._gathered: dict[int, tuple[Floats | None, Evidence]] = {}
+        clip = clip or Clip(recording, span, spacing, ScanField.filling(Box(0, 0, 9, 9)))
+        self.stack = Stack(clip, region, alone=method == "detection")
 
-    def jumps(self, progress: Progress) -> list[Jump]:
+    @property
+    def clip(self) -> Clip:
+        return self.stack.clip
+
+    def jumps(self, layers: int, progress: Progress) -> list[Jump]:
         """Pass over the frames, and give the places at which the scale may have changed."""
-        return [] if self._blank else self._evidence(1, None, progress).jumps
+        return [] if self._blank else self.stack.gather(layers, progress)
+
+    def tracks(
+        self, labels: Sequence[Label], deepest: int, passed: dict[int, int], progress: Progress
+    ) -> list[Track]:
+        """Track muscles 1 to `deepest`. For `passed`, see `Stack.muscles`."""
+        if self._blank:
+            nothing = Track.unmeasured(len(self.clip.span))
+            nothing.flags["blank"][:] = True
+            return [nothing] * deepest
+        self.stack.gather(deepest, progress)
+        view, span = self.clip.view, self.clip.span
+        drawn = {n: drawn_lines(labels, view, span, n) for n in range(1, deepest + 1)}
+        return list(islice(self.stack.muscles(drawn, passed, progress), deepest))
 
     def measure(
-        self, labels: Sequence[Label], muscles: Sequence[int], progress: Progress
+        self,
+        stack: list[Track],
+        labels: Sequence[Label],
+        muscles: Sequence[int],
+        progress: Progress,
     ) -> Measurement:
-        if self._blank:
-            tracks = [Track.unmeasured(len(self.clip.span)) for _ in muscles]
-            for track in tracks:
-                track.flags["blank"][:] = True
-        else:
-            tracks = self._tracks(labels, muscles, progress)
-        clip = self.clip
+        clip, tracks = self.clip, [stack[number - 1] for number in muscles]
+        if self._method in FOLLOWERS and not self._blank:
+            for place, number in enumerate(muscles):
+                drawn = drawn_lines(labels, clip.view, clip.span, number)
+                labelled = {frame for line in LINES for frame in drawn[line]}
+                tracks[place] = follow_lines(
+                    FOLLOWERS[self._method], clip, tracks[place], labelled, self._settings, progress
+                )
         each = zip(tracks, muscles, strict=True)
         tables = [_columns(track, n, clip, scaled=self._scaled) for track, n in each]
         columns = {name: np.stack([t[name] for t in tables], 1).ravel() for name in tables[0]}
@@ -162,47 +191,11 @@ class _Part:
         field = None if self._blank else clip.field
         return Measurement(columns, field, clip.view.to_file(edges).astype(np.float32))
 
-    def _tracks(
-        self, labels: Sequence[Label], muscles: Sequence[int], progress: Progress
-    ) -> list[Track]:
-        """Work down from the top: each muscle is looked for under the one above it."""
-        tracks: dict[int, Track] = {}
-        roof = None
-        for number in range(1, max(muscles) + 1):
-            evidence, clip = self._evidence(number, roof, progress), self.clip
-            drawn = drawn_lines(labels, clip.view, clip.span, number)
-            if self._method == "detection":
-                track = track_each_alone(clip, evidence, drawn)
-            else:
-                track = track_automatically(clip, evidence, drawn, progress, roof)
-            if number > 1:
-                _inherit_doubts(track, tracks[number - 1])
-            roof = track.pair[:, 1]
-            if self._method in FOLLOWERS and number in muscles:
-                labelled = {frame for frames in drawn.values() for frame in frames}
-                follower = FOLLOWERS[self._method]
-                track = follow_lines(follower, clip, track, labelled, self._settings, progress)
-            tracks[number] = track
-        return [tracks[number] for number in muscles]
 
-    def _evidence(self, muscle: int, roof: Floats | None, progress: Progress) -> Evidence:
-        if muscle in self._gathered:
-            old, evidence = self._gathered[muscle]
-            if old is None or roof is None or np.array_equal(old, roof, equal_nan=True):
-                return evidence
-        alone = self._method == "detection"
-        evidence = gather_evidence(self.clip, progress, roof, alone=alone)
-        if muscle == 1 and (better := self.clip.reconsidered(self._region)):
-            evidence, self.clip = gather_evidence(better, progress, alone=alone), better
-        self._gathered[muscle] = roof, evidence
-        return evidence
-
-
-def _inherit_doubts(lower: Track, upper: Track) -> None:
-    """If the upper muscle is not found, or in doubt, so is which muscle comes next."""
-    lower.flags["no_muscle"] |= lower.flags["blank"] & ~upper.flags["blank"]
-    lower.flags["blank"] = upper.flags["blank"]
-    lower.flags["pair"] |= upper.flags["pair"] & ~lower.flags["no_muscle"]
+def _deepest_found(tracks: list[Track]) -> int:
+    """Count the layers down to the last that is seen in most of the frames that show the first."""
+    seen = [np.isfinite(track.pair[:, 0, 0]).sum() for track in tracks]
+    return max(1, sum(2 * frames > seen[0] for frames in seen))
 
 
 def _columns(track: Track, number: int, clip: Clip, *, scaled: bool) -> Columns:

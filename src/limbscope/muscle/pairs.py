@@ -18,8 +18,12 @@ DISTINCT_MM = 3.0
 JUMP_MM = 3.0
 #: What such a jump costs, as a log probability: about as much as two looks with no support.
 JUMP_COST = 8.0
+#: Across a break the probe may have moved, so there a jump costs only this share.
+BREAK_SHARE = 0.25
+#: The network's support for the weaker line, below which there is no muscle, or a doubt.
+LEAST_SUPPORT, SURE_SUPPORT = 0.6, 0.87
 #: The support granted to any line, so that one mistaken look cannot forbid the right one.
-LEAST_SUPPORT = 0.02
+GRANTED_SUPPORT = 0.02
 #: A look that is overruled did see a muscle. Its line keeps enough support for a doubt, not a gap.
 OVERRULED_SHARE = 0.65
 #: What a path pays, in probability, for each change of row: enough to stop it from wandering.
@@ -43,10 +47,20 @@ class Candidates:
         """Add a curve that was not seen here but carried here, so has no support of its own."""
         return Candidates(np.vstack([self.curves, curve]), np.append(self.support, 0))
 
+    def lowered(self, rows: int) -> "Candidates":
+        """Give the same curves in a picture that has so many more rows on top."""
+        return Candidates(self.curves + rows, self.support)
 
-def find_candidates(
-    picture: Grey, mask: Bools, *, quick: bool = False
-) -> tuple[Candidates, Candidates]:
+
+@dataclass(frozen=True)
+class Sighting:
+    """The superficial and the deep `lines` that a picture may show, and where its fat ends."""
+
+    lines: tuple[Candidates, Candidates]
+    fat_floor: Floats
+
+
+def find_candidates(picture: Grey, mask: Bools, *, quick: bool = False) -> Sighting:
     """List the possible aponeuroses of the uppermost muscle. For `quick`, see `classify`."""
     chances = classify(picture, mask, quick=quick)
     width = picture.shape[1]
@@ -80,7 +94,9 @@ def find_candidates(
     bends = np.diff(deep.curves[0], 2) * PIXEL_MM
     if min(bends.clip(0).sum(), -bends.clip(None, 0).sum()) > FORK_MM:
         deep = trace(Layer.DEEP, -1, STIFF_COST)
-    return trace(Layer.SUPERFICIAL, 1, STIFF_COST), deep
+    floors = CELL[0] * (seen.argmax(0) + chances[Layer.FAT].sum(0)) - 0.5
+    fat_floor = curves.fit(columns, floors, seen.sum(0), width, 1, 0.7 * PX_PER_MM)
+    return Sighting((trace(Layer.SUPERFICIAL, 1, STIFF_COST), deep), fat_floor)
 
 
 def _best_paths(chance: Floats, step_cost: float) -> Ints:
@@ -123,30 +139,44 @@ def apart_mm(first: Floats, second: Floats) -> Floats:
     return distance
 
 
-def choose_line(looks: Sequence[Candidates], labelled: Floats | None = None) -> Candidates:
-    """Choose one curve for each look at an unbroken stretch, by the Viterbi algorithm.
+def choose_line(
+    looks: Sequence[Candidates], stretches: Ints, labelled: Floats | None, vouched: Bools
+) -> Candidates:
+    """Choose one curve for each look at a recording, by the Viterbi algorithm.
 
-    The choice is that with most support and fewest jumps. A look may borrow its neighbours'
-    best lines. `labelled`, a curve a look, is where a person says that the aponeurosis is.
+    The choice is that with most support and fewest jumps. A look may borrow the best lines of
+    its neighbours in the same one of the unbroken `stretches`. `labelled`, a curve a look, is
+    where a person says that the aponeurosis is. That holds for the `vouched` looks, which are in
+    a stretch with a label, and for any look that sees that line or what the vouched ones see.
     """
     count = len(looks)
-    own = np.array([look.curves for look in looks])
-    borrowed = own[np.clip(np.arange(count)[:, None] + [-3, -2, -1, 1, 2, 3], 0, count - 1), 0]
+    own, places = np.array([look.curves for look in looks]), np.arange(count)[:, None]
+    near = np.clip(places + np.array([-3, -2, -1, 1, 2, 3]), 0, count - 1)
+    borrowed = own[np.where(stretches[near] == stretches[:, None], near, places), 0]
     options = np.concatenate([own, borrowed], 1)
     support = np.zeros(options.shape[:2])
     support[:, : own.shape[1]] = [look.support for look in looks]
-    costs = -np.log(support + LEAST_SUPPORT)
+    costs = -np.log(support + GRANTED_SUPPORT)
     if labelled is not None:
+        known = np.unique(own[vouched, 0, curves.MIDDLE].round())
+        alike = np.abs(own[:, 0, curves.MIDDLE, None] - known) < JUMP_MM * PX_PER_MM
+        holds = (vouched | alike.any(1) | (apart_mm(own[:, 0], labelled) < JUMP_MM))[:, None]
         options = np.concatenate([options, labelled[:, None]], 1)
         agrees = apart_mm(options, labelled[:, None]) < JUMP_MM
-        costs = np.pad(costs, ((0, 0), (0, 1)), constant_values=-np.log(LEAST_SUPPORT / 2))
-        costs += 2 * JUMP_COST * ~agrees
-        support = np.where(agrees, 1.0, 0.0)
+        costs = np.pad(costs, ((0, 0), (0, 1)), constant_values=-np.log(GRANTED_SUPPORT / 2))
+        costs += 2 * JUMP_COST * (holds & ~agrees)
+        support = np.where(holds, agrees, np.pad(support, ((0, 0), (0, 1))))
 
     total, back = costs[0], []
     for look in range(1, count):
-        moved = apart_mm(options[look][:, None], options[look - 1])
-        routes = total + JUMP_COST * np.clip(2 * moved / JUMP_MM - 1, 0, 1)
+        # A look's last curve is the best of the look before, carried along with the tissue.
+        follows = stretches[look] == stretches[look - 1]
+        starts = options[look - 1] + np.array([0, follows])[:, None, None] * (
+            own[look, -1] - own[look - 1, 0]
+        )
+        moved = apart_mm(options[look][:, None, None], starts).min(1)
+        cost = JUMP_COST * (1 if follows else BREAK_SHARE)
+        routes = total + cost * np.clip(2 * moved / JUMP_MM - 1, 0, 1)
         back.append(routes.argmin(1))
         total = routes.min(1) + costs[look]
     path = [int(total.argmin())]

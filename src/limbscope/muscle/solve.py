@@ -5,18 +5,20 @@ import numpy as np
 from limbscope.core.arrays import Bools, Floats, Ints
 from limbscope.muscle import curves
 from limbscope.muscle.breaks import Breaks
-from limbscope.muscle.evidence import LOST_STRAY_MM, Evidence
+from limbscope.muscle.evidence import Evidence
+from limbscope.muscle.follower import LOST_STRAY_MM
 from limbscope.muscle.motion import turn_deg
-from limbscope.muscle.pairs import JUMP_MM, apart_mm
+from limbscope.muscle.pairs import JUMP_MM, LEAST_SUPPORT, SURE_SUPPORT, apart_mm
 from limbscope.muscle.smoothing import fuse
+from limbscope.muscle.texture import Direction
 from limbscope.muscle.track import Track, runs
 from limbscope.muscle.view import PX_PER_MM
 
-#: The network's support for the weaker line, below which there is no muscle, or a doubt.
-LEAST_SUPPORT, SURE_SUPPORT = 0.6, 0.87
 #: Support is pooled over this long, since the looks nearby see the same two lines.
 POOLING_S = 1.0
 THINNEST_MUSCLE_MM = 2.0
+#: Two bands are one muscle if they share this much of the depth that they cover together.
+SAME_OVERLAP = 0.55
 #: An edge weaker than this share of its usual strength has faded.
 FADED_SHARE = 0.3
 #: A direction with a larger standard error is flagged, or not reported at all.
@@ -32,11 +34,23 @@ ARC_S = 0.3
 
 
 def solve(
-    evidence: Evidence, breaks: Breaks, support: dict[int, float], clock_s: Floats, width: int
+    evidence: Evidence,
+    breaks: Breaks,
+    support: dict[int, float],
+    clock_s: Floats,
+    width: int,
+    drawn_deg: float | None = None,
+    *,
+    alone: bool = False,
 ) -> Track:
-    """Solve each unbroken stretch by itself. `support` is that of the pair chosen at each look."""
+    """Solve each unbroken stretch. `support` is that of the pair chosen at each look.
+
+    Unless each stands `alone`, the stretches show one muscle, whose fascicles slope one way:
+    as most of them show, or as the fascicle that a person drew at `drawn_deg`.
+    """
     track = Track.unmeasured(len(clock_s))
     track.repeated, track.starts = breaks.repeated, breaks.starts.copy()
+    track.starts[1:] |= np.diff(evidence.blank)
     track.flags |= {"blank": evidence.blank, "frozen": breaks.frozen, "gap": breaks.gap}
     track.flags["cut"] = breaks.cut | np.roll(breaks.cut, -1)
     if not evidence.detections:
@@ -51,17 +65,26 @@ def solve(
     white = np.array([evidence.detections[key].saturated for key in keys])
     track.flags["saturated"] = _spread(white, keys, track.starts) & ~evidence.blank
 
+    parts: list[slice] = []
+    strays = np.zeros(len(clock_s), bool)
     for stretch in runs(track.starts):
-        if evidence.blank[stretch.start]:
-            continue
-        parts = _split_at_jumps(evidence, stretch, _within(keys, stretch))
-        main = max(parts, key=lambda part: part.stop - part.start)
-        for part in parts:
-            track.starts[part.start] = True
-            belief = _pooled(looks, backing, part, clock_s)
-            _solve_stretch(track, evidence, part, _within(keys, part), belief, clock_s, width)
-            if part is not main:
-                track.flags["pair"][part] |= ~track.flags["no_muscle"][part]
+        if not evidence.blank[stretch.start]:
+            parts += (own := _split_at_jumps(evidence, stretch, _within(keys, stretch)))
+            strays[stretch] = True
+            strays[max(own, key=lambda part: part.stop - part.start)] = False
+    weights = np.interp(keys, looks, backing) ** 4 * np.gradient(np.append(keys, keys[-1] + 1))[:-1]
+    usual = _usual_pair(evidence, keys, weights)
+    along_deg = np.degrees(np.arctan((usual[:, -1] - usual[:, 0]).mean() / (width - 1)))
+    falling = _falls(evidence, keys) if drawn_deg is None else bool(drawn_deg > along_deg)
+    for part in parts:
+        track.starts[part.start] = True
+        own_keys, belief = _within(keys, part), _pooled(looks, backing, part, clock_s)
+        other = len(own_keys) > 0 and not _same_muscle(_usual_pair(evidence, own_keys), usual)
+        falls = _falls(evidence, own_keys) if alone or other else falling
+        _solve_stretch(track, evidence, part, own_keys, belief, clock_s, width, falling=falls)
+        strays[part] |= other and not alone
+        _add_fat(track, evidence, part, _within(looks, part))
+    track.flags["pair"] |= strays & ~track.flags["no_muscle"]
     # Where the direction is mostly unclear, a few frames that seem clear are so by chance.
     unclear = track.flags["direction"] | track.flags["no_fascicles"]
     mostly = _running_mean(unclear.astype(float), clock_s, POOLING_S / 2) > 0.6
@@ -71,6 +94,38 @@ def solve(
 
 def _within(frames: Ints, stretch: slice) -> Ints:
     return frames[slice(*np.searchsorted(frames, [stretch.start, stretch.stop]))]
+
+
+def _usual_pair(evidence: Evidence, keys: Ints, weights: Floats | None = None) -> Floats:
+    """Give the detected pair whose middle lies at the median depth."""
+    pairs = np.array([evidence.detections[key].pair for key in keys])
+    order = pairs[:, :, curves.MIDDLE].sum(1).argsort()
+    shares = np.cumsum(np.ones(len(keys)) if weights is None else weights[order])
+    usual: Floats = pairs[order[shares.searchsorted(shares[-1] / 2)]]
+    return usual
+
+
+def _same_muscle(first: Floats, second: Floats) -> bool:
+    tops, floors = np.sort([first[:, curves.MIDDLE], second[:, curves.MIDDLE]], 0).T
+    return bool(floors[0] - tops[1] >= SAME_OVERLAP * (floors[1] - tops[0]))
+
+
+def _falls(evidence: Evidence, keys: Ints) -> bool:
+    """Fascicles cannot change from rising to falling, so all detections vote on which it is."""
+    return sum(grain.lean for key in keys if (grain := evidence.detections[key].grain)) > 0
+
+
+def _add_fat(track: Track, evidence: Evidence, stretch: slice, looks: Ints) -> None:
+    """Join the fat's depths at the looks that saw it end on this muscle's aponeurosis."""
+    seen = {
+        frame: look.fat
+        for frame in looks.tolist()
+        if (look := evidence.looks.get(frame)) and np.isfinite(look.fat)
+        if apart_mm(look.followed[0], track.pair[frame, 0]) < JUMP_MM / 2
+    }
+    if seen:
+        frames = np.arange(stretch.start, stretch.stop)
+        track.fat[stretch] = np.interp(frames, list(seen), list(seen.values()))
 
 
 def _faded(evidence: Evidence, keys: Ints, sure: Bools) -> Bools:
@@ -124,6 +179,8 @@ def _solve_stretch(
     belief: Floats,
     clock_s: Floats,
     width: int,
+    *,
+    falling: bool,
 ) -> None:
     if not len(keys):
         track.flags["no_muscle"][stretch] = True
@@ -142,13 +199,16 @@ def _solve_stretch(
     absent = (belief < LEAST_SUPPORT) | (thickness < THINNEST_MUSCLE_MM * PX_PER_MM)
     track.pair[stretch] = np.where(absent[:, None, None], np.nan, pair)
     track.flags["no_muscle"][stretch] = absent
+    echoes = np.array([evidence.detections[key].echo for key in keys])
+    track.echo[stretch] = np.column_stack([np.interp(np.arange(count), at, e) for e in echoes.T])
     grains = [evidence.detections[key].grain for key in keys]
     opposed = np.array([bool(grain and grain.opposed) for grain in grains], float)
     opposed = _running_mean(opposed, clock_s[keys], POOLING_S)
     belief = belief * (1 - np.interp(np.arange(count), at, opposed) / 2)
     track.flags["pair"][stretch] = (belief < SURE_SUPPORT) & ~absent
 
-    angle, error, arc = _fascicles(evidence, keys, at, motion, stray_mm, clock_s[stretch])
+    read = [(grain.falling if falling else grain.rising) if grain else None for grain in grains]
+    angle, error, arc = _fascicles(read, at, motion, stray_mm, clock_s[stretch])
     unknown = error > UNKNOWN_DEG
     track.angle_deg[stretch], track.arc[stretch] = np.where(absent | unknown, np.nan, angle), arc
     track.flags["no_fascicles"][stretch] = unknown & ~absent
@@ -157,19 +217,13 @@ def _solve_stretch(
 
 
 def _fascicles(
-    evidence: Evidence, keys: Ints, at: Ints, motion: Floats, stray_mm: Floats, clock_s: Floats
+    read: list[Direction | None], at: Ints, motion: Floats, stray_mm: Floats, clock_s: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Give each frame's angle, its standard error, and the fascicles' arc."""
     frames = np.arange(len(motion))
-    seen = [
-        (place, grain)
-        for place, key in zip(at, keys, strict=True)
-        if (grain := evidence.detections[key].grain)
+    found = [
+        (place, d.angle_deg, d.error_deg, *d.arc) for place, d in zip(at, read, strict=True) if d
     ]
-    # Fascicles cannot change from rising to falling, so the whole stretch votes on which it is.
-    falling = sum(grain.lean for _, grain in seen) > 0
-    read = [(place, grain.falling if falling else grain.rising) for place, grain in seen]
-    found = [(place, d.angle_deg, d.error_deg, *d.arc) for place, d in read if d]
     if not found:
         return np.zeros(len(frames)), np.full(len(frames), np.inf), np.zeros((len(frames), 2))
     places, angles, errors, *arcs = np.array(found).T

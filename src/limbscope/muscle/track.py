@@ -1,6 +1,6 @@
 """What every method gives: the muscle's lines in each frame, on the view's grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -45,6 +45,8 @@ class Track:
         The fascicles' direction, and their curve, of shape (frames, 2): see `texture`.
     shift
         How many rows below the band's centre the reported fascicle passes.
+    echo, fat
+        The mean and SD of the band's grey, of shape (frames, 2), and the fat's depth in rows.
     starts
         Marks the frames that do not follow on from the one before.
     repeated
@@ -55,6 +57,8 @@ class Track:
     angle_deg: Floats
     arc: Floats
     shift: Floats
+    echo: Floats
+    fat: Floats
     confidence: Floats
     starts: Bools
     repeated: Bools
@@ -68,11 +72,17 @@ class Track:
             angle_deg=np.full(count, np.nan),
             arc=np.full((count, 2), np.nan),
             shift=np.zeros(count),
+            echo=np.full((count, 2), np.nan),
+            fat=np.full(count, np.nan),
             confidence=np.zeros(count),
             starts=np.arange(count) == 0,
             repeated=np.zeros(count, bool),
             flags={code: np.zeros(count, bool) for code in FLAGS},
         )
+
+    def trusted(self) -> "Track":
+        """Give the same track with no doubt about its pair."""
+        return replace(self, flags=self.flags | {"pair": np.zeros_like(self.starts)})
 
     def set_fascicle(self, frame: int, ends: Floats, width: int) -> None:
         """Make a frame's fascicle the line through two (x, y) points. Its pair must be set."""

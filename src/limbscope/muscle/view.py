@@ -36,6 +36,12 @@ class View:
         return int(self.mask.shape[1])
 
     @cached_property
+    def inner(self) -> Bools:
+        """The field less a millimetre all round, where its edge is felt."""
+        square = np.ones((2 * round(PX_PER_MM) + 1,) * 2, np.uint8)
+        return np.asarray(cv2.erode(self.mask.view(np.uint8), square, borderValue=(0,)), bool)
+
+    @cached_property
     def _zoom(self) -> Floats:
         return np.divide(self.mask.shape[::-1], (self.box.width, self.box.height))
 

@@ -18,6 +18,7 @@ MEASURES = {
     "pennation_deg": "Pennation (°)",
     "thickness_mm": "Thickness (mm)",
 }
+TISSUE = ("echo_intensity", "echo_intensity_sd", "fat_thickness_mm")
 LEGEND = "Blue: the aponeuroses' inner edges. Yellow: the fascicle. Orange: a flagged frame."
 
 
@@ -33,6 +34,13 @@ def painter(measurement: Measurement) -> Painter:
             for edge in measurement.edges_px[row]:
                 view.line(canvas, edge, WARNING if flagged else BLUE)
             view.line(canvas, fascicles[row].reshape(2, 2), WARNING if flagged else YELLOW)
+            if columns["muscle"][-1] > 1:
+                view.name(
+                    canvas,
+                    measurement.edges_px[row, :, 1].mean(0),
+                    str(columns["muscle"][row]),
+                    WHITE,
+                )
         flag, length = columns["flag"][rows[0]], columns["fascicle_length_mm"][rows[0]]
         angle = columns["pennation_deg"][rows[0]]
         numbers = f"{length:.1f} mm, {angle:.1f} deg" if np.isfinite(length) else ""

@@ -69,6 +69,11 @@ class ScanView:
             cv2.circle(canvas, (x, y), 1 << _PLACES, colour, -1, cv2.LINE_AA, _PLACES)
             _write(canvas, name, (int(point[0]) + ring + 4, int(point[1]) - ring), colour)
 
+    def name(self, canvas: Image, point_px: ArrayLike, text: str, colour: Colour) -> None:
+        """Write at a point, unless it is missing."""
+        if np.isfinite(point := self._placed(point_px)).all():
+            _write(canvas, text, (int(point[0]), int(point[1]) + 8), colour)
+
     def caption(self, canvas: Image, text: str, colour: Colour = WHITE) -> None:
         """Write a line under the scan, on the right."""
         width = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, TEXT_SIZE, 1)[0][0]

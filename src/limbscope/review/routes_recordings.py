@@ -13,6 +13,7 @@ from limbscope.core.labels import Label
 from limbscope.core.options import Notation
 from limbscope.io.records import as_json
 from limbscope.io.settings import checked
+from limbscope.muscle.stack import MOST_MUSCLES
 from limbscope.review import payloads
 from limbscope.review.downloads import Export, mean_step
 from limbscope.review.recording_files import ANALYSES, Job
@@ -28,7 +29,7 @@ Name = Annotated[
 ]
 #: During long work, the page hears how far it is this often, and at once when it ends.
 PROGRESS_EVERY_S = 0.25
-Muscle = Annotated[int, Field(ge=1, le=3)]
+Muscle = Annotated[int, Field(ge=1, le=MOST_MUSCLES)]
 Setting = bool | int | float | str | list[int | float] | list[list[float]] | None
 
 

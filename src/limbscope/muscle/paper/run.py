@@ -35,6 +35,7 @@ def follow_lines(
     """
     track, view = Track.unmeasured(len(clip.span)), clip.view
     track.starts, track.repeated = guide.starts.copy(), guide.repeated
+    track.echo, track.fat = guide.echo, guide.fat
     corner, done = np.array([view.box.left, view.box.top]), count(1)
     for frames in _legs(guide, labelled):
         crops = clip.crops(frames)

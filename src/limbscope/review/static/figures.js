@@ -55,6 +55,11 @@ export function muscleLines(recording, frame) {
       }
     });
   }
+  for (const label of labels.filter((one) => one.visible && /^inside$/i.test(one.point))) {
+    const { muscle, point: name } = label;
+    const handles = [[label.x, label.y]];
+    figures.push({ name, muscle, kind: "label", path: [], handles, labels: [label] });
+  }
   return figures;
 }
 

@@ -59,7 +59,7 @@ export class Overlay {
   put({ name, muscle, handles, labels = [] }, frame) {
     const put = handles.map((at, end) => {
       if (!muscle) return { frame, point: name, muscle: labels[0]?.muscle ?? 1, at };
-      const point = `${name}_${end}`;
+      const point = handles.length > 1 ? `${name}_${end}` : name;
       // A label that the user's file spells in capitals is moved, not doubled.
       return {
         frame,
@@ -103,9 +103,10 @@ export class Overlay {
         const moved = figure.handles.map(([x, y], i) =>
           (end ?? i) === i ? [x + dx, y + dy] : [x, y],
         );
-        const handles = figure.muscle
-          ? clipped(moved, pictureBox(this.files))
-          : moved.map((to) => this.#clamped(to));
+        const handles =
+          moved.length > 1
+            ? clipped(moved, pictureBox(this.files))
+            : moved.map((to) => this.#clamped(to));
         if (handles) show({ ...figure, kind: "label", handles, path: handles });
       },
       finish: () => {
@@ -166,6 +167,8 @@ export class Overlay {
         width: chosen && editing ? 3 : 2,
         dashed: kind === "doubtful",
       });
+      if (name === "superficial" && handles.length && this.page.muscles.at(-1) !== 1)
+        caption(pen, `${figure.muscle}`, [handles[0][0] + 10, handles[0][1] + 16], colour);
       if (editing || kind === "label")
         for (const at of handles) marker(pen, kind, at, chosen ? 7 : 5.5, colour);
     } else if (handles.length) {

@@ -33,6 +33,7 @@ const MUSCLES = [
   ["2", "Second"],
   ["1,2", "Upper two"],
   ["3", "Third"],
+  ["all", "All"],
 ];
 const TARGETS = [
   ["auto", "Automatic"],
@@ -195,10 +196,24 @@ export function musclePanel(page) {
     stamp ? "Measure again" : "Measure the muscle",
     true,
   ).filter(Boolean);
-  const numbered = options.muscles.map((number) => [number, `Muscle ${number}`]);
+  const clicked = recording.files.labels.filter(
+    ({ point, muscle }) => point.toLowerCase() === "inside" && muscle === chosen.muscle,
+  );
+  const chooseMuscle = () =>
+    page.pick(["Click anywhere in the muscle that you want"], ([at]) => {
+      const { frame, point } = clicked[0] ?? { frame: player.frame, point: "inside" };
+      return recording.putLabels([{ frame, point, muscle: chosen.muscle, at }]);
+    });
+  const numbered = page.muscles.map((number) => [number, `Muscle ${number}`]);
   return [
     state.length > 0 && section("", state),
     now,
+    section(
+      "Wrong muscle?",
+      button("Click inside the right one", chooseMuscle, { style: "small" }),
+      clicked.length > 0 &&
+        button("Forget that click", () => recording.dropLabels(clicked), { style: "small" }),
+    ),
     section(
       "Correct a line",
       numbered.length > 1 &&
@@ -221,9 +236,7 @@ export function musclePanel(page) {
       "Options",
       field(
         "Muscles",
-        select(MUSCLES, options.muscles.join(), (text) =>
-          run({ muscles: text.split(",").map(Number) }),
-        ),
+        select(MUSCLES, String(options.muscles), (muscles) => run({ muscles })),
       ),
       field(
         "Method",

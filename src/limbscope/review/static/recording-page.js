@@ -109,6 +109,13 @@ export class RecordingPage {
     return this.recording.results[this.job].series.find((one) => one.name === name);
   }
 
+  /** The numbers of the muscles that are asked for, or of all that were found. */
+  get muscles() {
+    const { muscles } = this.recording.state.jobs.muscle.options;
+    const found = this.recording.results.muscle.series.map(({ name }) => name);
+    return muscles === "all" ? [...new Set([1, ...found])] : muscles;
+  }
+
   pointNames() {
     const labelled = this.recording.files.labels
       .map(({ point }) => point)
@@ -178,8 +185,7 @@ export class RecordingPage {
     const { files, state, results } = recording;
     const names = this.pointNames();
     if (!names.some((name) => name === chosen.point)) chosen.point = names[0] ?? null;
-    const { muscles } = state.jobs.muscle.options;
-    if (!muscles.includes(chosen.muscle)) chosen.muscle = muscles[0];
+    if (!this.muscles.includes(chosen.muscle)) chosen.muscle = this.muscles[0];
     const facts = [
       `${files.width} × ${files.height}`,
       count(files.frames, "frame"),

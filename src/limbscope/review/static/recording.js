@@ -7,7 +7,7 @@ const IDLE_POLL_MS = 700;
 /** @type {Job[]} */
 export const JOBS = ["muscle", "landmark"];
 
-export const isMusclePoint = (name) => /^(superficial|deep|fascicle)_[01]$/i.test(name);
+export const isMusclePoint = (name) => /^((superficial|deep|fascicle)_[01]|inside)$/i.test(name);
 
 /** Fires `change` when labels, settings or results do, and `work` as long work goes on. */
 export class Recording extends EventTarget {

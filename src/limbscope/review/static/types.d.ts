@@ -67,7 +67,7 @@ interface State extends Edits {
   revision: string;
   work: { title: string; stage?: string; done?: number; total?: number } | null;
   jobs: {
-    muscle: JobState<{ method: string; muscles: number[] }>;
+    muscle: JobState<{ method: string; muscles: number[] | "all" }>;
     landmark: JobState<{ target: string }>;
   };
   previewed: unknown;
@@ -158,6 +158,7 @@ interface Fit {
   sd: Float32Array;
   scores: number[];
   rmse: number | null;
+  hausdorff: number | null;
   side: string | null;
   flag: string;
   notes: string[];
