@@ -4,6 +4,8 @@ A video may show a picture several times to fill its own rate, and may round its
 velocity is taken over the times that this module gives.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -98,7 +100,7 @@ def scan_times(times_s: Floats, repeated: Bools) -> Floats:
         taken[1:] = _evened(taken[1:], frame_s, LEAST_REPEATS)
         # The first may have been on the screen before the video began.
         taken[0] = min(taken[0], 2 * taken[1] - taken[2])
-    return taken[np.cumsum(fresh) - 1]
+    return np.asarray(taken[np.cumsum(fresh) - 1])
 
 
 def is_new(scan_times_s: Floats) -> Bools:
@@ -131,7 +133,7 @@ def _evened(times: Floats, tick: float, least_flips: int) -> Floats:
         line = np.polyval(np.polyfit(places, own, 1), places)
         if odd.max() > SCATTER_TICKS * tick:
             cuts = [start, *(start + 1 + np.flatnonzero(odd > SCATTER_TICKS * tick)), stop]
-            runs += zip(cuts[:-1], cuts[1:], strict=True)
+            runs += pairwise(cuts)
         elif np.ptp(own - line) > SCATTER_TICKS * tick:
             bend = start + int(np.abs(own - np.linspace(own[0], own[-1], len(own))).argmax())
             runs += [(start, bend), (bend, stop)]

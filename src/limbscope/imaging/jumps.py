@@ -92,8 +92,8 @@ def grain(picture: Grey, width: int) -> Image:
     size = width, max(8, round(picture.shape[0] * width / picture.shape[1]))
     small = cv2.resize(picture, size, interpolation=cv2.INTER_AREA).astype(np.float32)
     # Layers look the same at any size from side to side, so only what varies along them is kept.
-    detail = cv2.GaussianBlur(small, (0, 0), 0.7)
-    detail -= cv2.blur(detail, (width // 10 | 1, 1))
+    smooth = cv2.GaussianBlur(small, (0, 0), 0.7)
+    detail = smooth - cv2.blur(smooth, (width // 10 | 1, 1))
     return np.asarray(detail / np.sqrt(np.abs(cv2.blur(detail * detail, (9, 9))) + 1))
 
 

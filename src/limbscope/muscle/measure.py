@@ -1,5 +1,6 @@
 """Muscle architecture from a recording, by any of the methods."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -90,7 +91,11 @@ class Measurer:
         each = counted(parts, "Measuring", len(parts), progress)
         found = [part.measure(labels, muscles, silent) for part in each]
         columns = {n: np.concatenate([one.columns[n] for one in found]) for n in found[0].columns}
-        field = next((one.field for one in found if one.field), None)
+        fields = {one.field.box: one.field for one in found if one.field}
+        rows = Counter[Box]()
+        for one in found:
+            rows.update({one.field.box: len(one.edges_px)} if one.field else {})
+        field = fields[rows.most_common(1)[0][0]] if fields else None
         return Measurement(columns, field, np.concatenate([one.edges_px for one in found]))
 
     def _divided(self, labels: Sequence[Label], progress: Progress) -> "list[_Part]":

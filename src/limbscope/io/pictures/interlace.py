@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from limbscope.core.arrays import Grey
+from limbscope.core.arrays import Image
 
 #: No interlaced standard has fewer rows, even cropped; and fewer would look combed by chance.
 LEAST_ROWS = 200
@@ -12,7 +12,7 @@ COLUMNS = 16
 COMBED = 1.5
 
 
-def is_combed(frame: Grey) -> bool:
+def is_combed(frame: Image) -> bool:
     """Tell whether the odd and even rows differ. Headers often say wrongly, either way."""
     height, width = frame.shape
     if height < LEAST_ROWS or width < COLUMNS:
@@ -27,8 +27,8 @@ def is_combed(frame: Grey) -> bool:
     return bool(finest.mean() > COMBED * fine.mean() + rows)
 
 
-def one_field(frame: Grey, *, bottom: bool) -> Grey:
-    """Keep the even rows, or the odd ones, and fill in the others between them."""
+def one_field(frame: Image, *, bottom: bool) -> Image:
+    """Keep the even rows, or the odd ones, and fill in the others between them. 8-bit only."""
     padded = np.pad(frame, ((1, 1), (0, 0)), "reflect").astype(np.uint16)
     filled, first = frame.copy(), int(not bottom)
     filled[first::2] = (padded[first:-2:2] + padded[first + 2 :: 2] + 1) // 2

@@ -78,7 +78,7 @@ def with_telemed_data(video: Source) -> Source:
 
 
 def _in_seconds(stamps: Floats, played_s: Floats | None) -> Floats:
-    """Some exports count milliseconds. The video plays at about the right rate, and tells which."""
+    """Convert stamps that count milliseconds. The video's rate is near enough to tell."""
     if len(stamps) < 2:
         return stamps
     interval_s = USUAL_INTERVAL_S if played_s is None else np.median(np.diff(played_s))

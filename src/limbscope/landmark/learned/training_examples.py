@@ -67,7 +67,7 @@ def training_recording(
     turned = any(track.upside_down for track in tracks) if upside_down is None else upside_down
     view, points_px = View.of(evidence, pixel_mm, upside_down=turned), sure_points(tracks, names)
     return TrainingRecording(
-        recording=recording,
+        recording=evidence.unzooming.applied(recording),
         person=person,
         field=evidence.field.box,
         tracks=tracks,
