@@ -46,7 +46,7 @@ def skin_score(picture: Grey, inside: Bools) -> float:
 
 
 def orientation_of(evidence: Evidence) -> Orientation:
-    """Decide by a fan's shape, which spreads away from the probe, or else by the scan's two ends."""
+    """Decide by a fan's shape, which spreads away from the probe, or else by the scan's ends."""
     if len(directions := beam_directions(evidence)) == 1:
         return Orientation(directions[0], sure=True)
     left, top, width, height = cv2.boundingRect(evidence.inside.astype(np.uint8))

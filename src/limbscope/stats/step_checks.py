@@ -18,6 +18,13 @@ REASONS = {
     "gap": "with long gaps or flagged stretches",
     "few_samples": "with under five samples",
 }
+#: The flags of a signal whose ICC gets no grade, and what is said after its name.
+UNGRADED = {
+    "drift": "slides on from step to step, and does not come back. Its mean step and ICC mostly "
+    "show that slide. Check the track for drift.",
+    "alternating": "differs between odd and even steps, so its mean step mixes two shapes. If the "
+    "events are of both feet, give each its side.",
+}
 
 
 def _listed(flags: Sequence[str]) -> str:
