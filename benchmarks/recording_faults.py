@@ -26,7 +26,7 @@ def write(path: Path, frames: Sequence[Image], fps: int, crf: int = 18) -> Path:
     """Write grey or RGB frames as H.264."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", fps, {"crf": str(crf), "preset": "veryfast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         for pixels in frames:
             frame = av.VideoFrame.from_ndarray(pixels, "gray" if pixels.ndim == 2 else "rgb24")
             container.mux(stream.encode(frame))

@@ -55,6 +55,8 @@ def seen_stretches(
         was = _ruler_mm(old) if has_ruler or jump.resized else np.nan
         has_ruler = bool(np.isfinite(was))
         now = _ruler_mm(new) if has_ruler or jump.resized else np.nan
+        if jump.resized and abs(now / was - 1) <= SAME_RULER:
+            now = np.nan  # The ruler has not kept up with the picture.
         if jump.resized or abs(now / was - 1) > SAME_RULER:
             changed = True
         else:

@@ -63,7 +63,7 @@ def open_dicom(path: Path) -> Source:
         panels=panels,
         warnings=(*shortfall(declared, n_frames), *scale_warnings),
     )
-    return Source(info, reader, aspect)
+    return Source(info, reader, aspect, reader.shown)
 
 
 def _header(path: Path, file: BinaryIO, *, inflated: bool) -> Dataset:

@@ -20,9 +20,10 @@ from pydicom.pixels.utils import as_pixel_options
 from limbscope.core.arrays import Grey, Image
 from limbscope.core.errors import InputError
 from limbscope.core.picture import Box
+from limbscope.core.recording import CHROMA_STEP_PX, Shown
 from limbscope.io.damage import parsing
 from limbscope.io.pictures.embedded import Spans, open_inflated
-from limbscope.io.pictures.grey import Levels, luminance
+from limbscope.io.pictures.grey import Levels, chroma, luminance
 
 PIXEL_DATA, ITEM = (0x7FE0, 0x0010), (0xFFFE, 0xE000)
 #: How JPEG, bare JPEG 2000 and JP2 pictures begin.
@@ -97,33 +98,40 @@ class DicomReader:
 
     def __call__(self, start: int, stop: int, box: Box) -> Iterator[Grey]:
         """Yield frames as they display."""
+        return (picture[box.slices] for picture, _ in self.shown(start, stop))
+
+    def shown(self, start: int, stop: int) -> Iterator[Shown]:
+        """Yield whole frames with their colour."""
         inverted = self.options["photometric_interpretation"] == "MONOCHROME1"
         with self._opened() as file:
             for number in range(start, stop):
-                picture = self.levels.grey(self._read(file, number)[box.slices])
-                yield ~picture if inverted else picture
+                pixels, colour = self._read(file, number)
+                picture = self.levels.grey(pixels)
+                yield ~picture if inverted else picture, colour
 
     def stored(self, number: int) -> Image:
         """Decode one frame to one channel, at its own depth."""
         with self._opened() as file:
-            return self._read(file, number)
+            return self._read(file, number)[0]
 
     def _opened(self) -> BinaryIO:
         with parsing("DICOM"):
             return open_data(self.path, self.deflated_start)
 
-    def _read(self, file: BinaryIO, number: int) -> Image:
+    def _read(self, file: BinaryIO, number: int) -> tuple[Image, Image | None]:
         with parsing(f"DICOM at frame {number}"):
             fragments = []
             for offset, length in self.spans[number]:
                 file.seek(offset)
                 fragments.append(file.read(length))
-            pixels = self._decoded(b"".join(fragments))
+            pixels, colour = self._decoded(b"".join(fragments))
             if pixels.shape != (self.options["rows"], self.options["columns"]):
                 raise InputError(f"frame {number} is not of the stated size. Export it again.")
-            return pixels if self.palette is None else self.palette.take(pixels, mode="clip")
+            return pixels if self.palette is None else self.palette.take(
+                pixels, mode="clip"
+            ), colour
 
-    def _decoded(self, data: bytes) -> Image:
+    def _decoded(self, data: bytes) -> tuple[Image, Image | None]:
         if self.syntax in FFMPEG_SYNTAXES:
             import av
 
@@ -132,7 +140,9 @@ class DicomReader:
             codec.thread_count = 1
             codec.options = {"max_pixels": str(4 * self.options["rows"] * self.options["columns"])}
             frame = codec.decode(av.Packet(data))[0]
-            return frame.to_ndarray(format="gray" if self._is_8_bit else "gray16le")
+            grey = frame.to_ndarray(format="gray" if self._is_8_bit else "gray16le")
+            coloured = self.options["samples_per_pixel"] > 1
+            return grey, chroma(frame.to_ndarray(format="rgb24")) if coloured else None
         colours = self.options["photometric_interpretation"]
         if self.syntax in uid.JPEGLSTransferSyntaxes:
             pixels = self._from_jpeg_ls(data)
@@ -142,7 +152,10 @@ class DicomReader:
             source = encapsulate([data]) if self.syntax.is_encapsulated else data
             pixels, found = get_decoder(self.syntax).as_array(source, raw=True, **self.options)
             colours = found["photometric_interpretation"]
-        return pixels[..., 0] if str(colours).startswith("YBR_FULL") else luminance(pixels)
+        if not str(colours).startswith("YBR_FULL"):
+            return luminance(pixels), chroma(pixels)
+        thinned = np.moveaxis(pixels[::CHROMA_STEP_PX, ::CHROMA_STEP_PX, 1:], 2, 0)
+        return pixels[..., 0], thinned if self._is_8_bit else None
 
     @property
     def _is_8_bit(self) -> bool:

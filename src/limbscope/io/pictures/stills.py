@@ -13,10 +13,10 @@ from PIL import ImageOps
 from limbscope.core.arrays import Grey, Image
 from limbscope.core.errors import InputError, naming
 from limbscope.core.picture import Box
-from limbscope.core.recording import RecordingInfo
+from limbscope.core.recording import RecordingInfo, Shown
 from limbscope.io.damage import parsing
 from limbscope.io.limits import check_picture
-from limbscope.io.pictures.grey import Levels
+from limbscope.io.pictures.grey import Levels, chroma
 from limbscope.io.pictures.imagej import ImageJCalibration, imagej_calibration
 from limbscope.io.pictures.source import Source
 from limbscope.io.suffixes import STILL_SUFFIXES
@@ -132,6 +132,13 @@ def _deep_colour(file: Path, page: int) -> Image:
     return cv2.imreadmulti(str(file), page, 1, flags=cv2.IMREAD_ANYDEPTH)[1][0]
 
 
+def _colour(image: Pillow.Image) -> Image | None:
+    if image.mode not in ("RGB", "RGBA", "P"):
+        return None
+    with parsing("a picture"):
+        return chroma(np.asarray(ImageOps.exif_transpose(image).convert("RGB")))
+
+
 def _source(
     path: Path, frames: list[tuple[Path, int]], warnings: list[str], stated: ImageJCalibration
 ) -> Source:
@@ -152,7 +159,8 @@ def _source(
         spacing_source="ImageJ's calibration" if stated.spacing else "",
         warnings=(*warnings, *stated.warnings),
     )
-    return Source(info, reader, stated.spacing.x_mm / stated.spacing.y_mm if stated.spacing else 1)
+    aspect = stated.spacing.x_mm / stated.spacing.y_mm if stated.spacing else 1
+    return Source(info, reader, aspect, reader.shown)
 
 
 @dataclass(frozen=True)
@@ -164,17 +172,21 @@ class _StillReader:
     levels: Levels = field(default_factory=Levels)
 
     def __call__(self, start: int, stop: int, box: Box) -> Iterator[Grey]:
-        for pixels in self._read(start, stop):
+        for pixels, _ in self._read(start, stop):
             yield self.levels.grey(pixels[box.slices])
 
-    def stored(self, number: int) -> Image:
-        return next(self._read(number, number + 1))
+    def shown(self, start: int, stop: int) -> Iterator[Shown]:
+        for pixels, colour in self._read(start, stop):
+            yield self.levels.grey(pixels), colour
 
-    def _read(self, start: int, stop: int) -> Iterator[Image]:
+    def stored(self, number: int) -> Image:
+        return next(self._read(number, number + 1))[0]
+
+    def _read(self, start: int, stop: int) -> Iterator[tuple[Image, Image | None]]:
         for file, pages in groupby(self.frames[start:stop], key=lambda frame: frame[0]):
             with naming(file), _opened(file) as image:
                 for _, page in pages:
-                    yield self._pixels(image, file, page)
+                    yield self._pixels(image, file, page), _colour(image)
 
     def _pixels(self, image: Pillow.Image, file: Path, page: int) -> Image:
         with parsing("a picture"):
