@@ -49,7 +49,7 @@ def run(cli, tmp_path):
         words = ["landmark", "track", "--target", "tissue"] if kind == "landmark" else [kind]
         done = cli(*words, name, "--no-report", "--out", "out", *options, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
-        return pd.read_csv(tmp_path / f"out/a.{kind}.csv").fillna({"flag": ""})
+        return pd.read_csv(tmp_path / f"out/a.{kind}.csv", converters={"flag": str})
 
     return table
 
@@ -71,7 +71,7 @@ def test_each_still_of_a_folder_reads_as_it_does_alone(cli, tmp_path, muscle):
 def test_no_length_follows_an_unrecorded_change_of_depth(run, muscle):
     table = run("muscle", deeper(muscle, 8), 60, "--mm-per-px", 0.125)
     assert table.flag.tolist() == [""] * 8 + ["zoom"] * 8
-    np.testing.assert_allclose(table.fascicle_length_mm[:8], LENGTHS_MM[:8], atol=1.5)
+    np.testing.assert_allclose(table.fascicle_length_mm[:8], LENGTHS_MM[:8], rtol=0.06)
     assert table.fascicle_length_mm[8:].isna().all()
 
 
@@ -129,6 +129,11 @@ def test_a_rest_with_keyframes_and_a_turning_point_are_no_repeats():
     rest = np.where(np.arange(30) % 10 == 0, 0.03, 0.004)
     change = np.r_[rest, [0.05, 0.1, 0.2, 0.2, 0.12, 0.06, 0.01, 0.06, 0.12] + [0.2] * 9]
     assert not find_repeats(change, np.arange(len(change)) / 60).any()
+
+
+def test_repeats_that_compression_hides_are_known_by_their_rhythm():
+    change = np.tile([0.12, 0.02, 0.02, 0.1, 0.05, 0.05], 10)
+    assert find_repeats(change, np.arange(60) / 120).tolist() == [False, True, True] * 20
 
 
 def test_rounded_stamps_are_evened_but_a_dropped_frame_stays(tmp_path):

@@ -4,7 +4,7 @@ A video may show a picture several times to fill its own rate, and may round its
 velocity is taken over the times that this module gives.
 """
 
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -27,6 +27,9 @@ REPEATED_STAMP = 0.25
 COARSEST_TICK_S = 0.002
 #: Fewer times than this may lie on a line by chance, and fewer repeats show no rhythm.
 LEAST_EVEN_TIMES, LEAST_REPEATS = 8, 3
+#: A rhythm spans up to so many frames, as 5 pictures in 12 for 25 Hz at 60. It needs so many clear
+#: repeats, all but this share in step, and its new pictures must change this many times as much.
+LONGEST_RHYTHM, LEAST_RHYTHM_REPEATS, OFF_RHYTHM, RHYTHM_CONTRAST = 12, 5, 0.05, 1.5
 #: Rounded times scatter over one tick, and a fitted line leans a little.
 SCATTER_TICKS = 1.3
 
@@ -62,7 +65,26 @@ def find_repeats(change: Floats, times_s: Floats) -> Bools:
             at_end = np.isinf(steps[before] + steps[after])
             frames = frames[~(turning | at_end | repeated[frames].any(1))]
         repeated[frames] = True
-    return repeated
+    return _in_rhythm(repeated, change)
+
+
+def _in_rhythm(clear: Bools, change: Floats) -> Bools:
+    """Extend the `clear` repeats to those that compression hides, if they keep one rhythm."""
+    bounds = ~clear & (np.roll(clear, 1) | np.roll(clear, -1))
+    if np.count_nonzero(clear[1:] & ~clear[:-1]) < LEAST_RHYTHM_REPEATS:
+        return clear
+    best, contrast = clear, RHYTHM_CONTRAST
+    for period in range(2, LONGEST_RHYTHM + 1):
+        places = np.arange(len(clear)) % period
+        repeats, news = (np.bincount(places[mask], minlength=period) for mask in (clear, bounds))
+        steps = np.bincount(places[1:], change[1:].clip(max=0.5), period)
+        for pictures, phase in product(range(1, period), range(period)):
+            held = (pictures * np.arange(period) + phase) % period >= pictures
+            if repeats[~held].sum() + news[held].sum() > OFF_RHYTHM * clear.sum():
+                continue
+            if (own := steps[~held].mean() / (steps[held].mean() + 1e-9)) > contrast:
+                best, contrast = held[places], own
+    return np.append(False, best[1:])
 
 
 def _held(steps: Floats, length: int) -> Ints:
