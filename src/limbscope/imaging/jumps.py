@@ -2,7 +2,6 @@
 
 from collections import deque
 from dataclasses import dataclass
-from statistics import median
 
 import cv2
 import numpy as np
@@ -15,12 +14,14 @@ BLANK_GREY = 1.0
 JUMP_CHANGE, JUMP_RATIO, RECENT_STEPS = 0.12, 1.5, 9
 #: Pictures that differ by this share of their spread are unrelated, however often they do.
 UNRELATED_CHANGE = 0.6
+#: Fast movement also spoils the match, but changes the picture by less than this in a step.
+CUT_CHANGE = 0.35
 #: Pictures are compared at this width, and by this share of each side.
 WIDTH_PX, MIDDLE_SHARE = 112, 0.7
 #: The sizes that are tried: from 0.4 to 2.5 times, in steps of 2.5%.
 ZOOMS = 1.025 ** np.r_[-37:0, 1:38]
 #: Speckle that correlates this well shows the same tissue; at its own size, this well is enough.
-SAME_TISSUE, UNMOVED = 0.33, 0.7
+SAME_TISSUE, UNMOVED = 0.33, 0.6
 #: Another size must correlate better than the picture's own by this much.
 CLEARLY_BETTER = 0.12
 
@@ -59,7 +60,8 @@ class JumpFinder:
         if self._last:
             change = cv2.norm(picture, self._last[1], cv2.NORM_L1) / picture.size / spread
             self.change[frame] = change
-            limit = min(max(JUMP_CHANGE, JUMP_RATIO * median(self._recent)), UNRELATED_CHANGE)
+            usual = sorted(self._recent)[3 * (len(self._recent) - 1) // 4]
+            limit = min(max(JUMP_CHANGE, JUMP_RATIO * usual), UNRELATED_CHANGE)
             if change > limit:
                 self._steady = self._steady or self._last
             else:
@@ -83,7 +85,8 @@ class JumpFinder:
             return
         best = max(match(old_grain, new_grain, zoom)[0] for zoom in ZOOMS)
         resized = best > max(SAME_TISSUE, own + CLEARLY_BETTER)
-        if resized or own < SAME_TISSUE:
+        cut = own < SAME_TISSUE and self.change[before + 1 : after + 1].max() > CUT_CHANGE
+        if resized or cut:
             self._jumps.append(Jump(before, after, resized))
 
 

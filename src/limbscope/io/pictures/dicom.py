@@ -24,7 +24,7 @@ from limbscope.io.pictures.dicom_pixels import (
     video_spans,
 )
 from limbscope.io.pictures.grey import Levels
-from limbscope.io.pictures.source import Reader, Source, elapsed_s
+from limbscope.io.pictures.source import Colours, Reader, Source, elapsed_s
 
 #: Only these are parsed: private tags can fail to, and the patient's are none of our business.
 KEYWORDS = ("SequenceOfUltrasoundRegions", "FrameTime", "FrameTimeVector")
@@ -45,7 +45,7 @@ def open_dicom(path: Path) -> Source:
         width, height = int(header.Columns), int(header.Rows)
         declared = int(header.get("NumberOfFrames") or 1)
         check_picture(width, height, declared)
-        reader, n_frames = _frames(path, header, file, declared)
+        reader, colours, n_frames = _frames(path, header, file, declared)
         panels, scale_warnings = _panels(header, width, height)
         times_s = _times_s(header, declared)
         aspect = _pixel_aspect(header)
@@ -63,7 +63,7 @@ def open_dicom(path: Path) -> Source:
         panels=panels,
         warnings=(*shortfall(declared, n_frames), *scale_warnings),
     )
-    return Source(info, reader, aspect, reader.shown)
+    return Source(info, reader, aspect, colours)
 
 
 def _header(path: Path, file: BinaryIO, *, inflated: bool) -> Dataset:
@@ -83,12 +83,15 @@ def _header(path: Path, file: BinaryIO, *, inflated: bool) -> Dataset:
     return header
 
 
-def _frames(path: Path, header: Dataset, file: BinaryIO, declared: int) -> tuple[Reader, int]:
-    """Give the reader of the frames, and how many are there."""
+def _frames(
+    path: Path, header: Dataset, file: BinaryIO, declared: int
+) -> tuple[Reader, Colours | None, int]:
+    """Give the readers of the frames and of their colours, and how many are there."""
     if transfer_syntax(header) not in uid.MPEGTransferSyntaxes:
         reader = DicomReader.of(path, header, file, declared)
         n_frames = len(reader.spans)
-        return replace(reader, levels=Levels.spanning(reader.stored, n_frames)), n_frames
+        reader = replace(reader, levels=Levels.spanning(reader.stored, n_frames))
+        return reader, reader.shown, n_frames
     from limbscope.io.pictures.video import open_video
 
     video = open_video(path, video_spans(header, file))
@@ -99,7 +102,7 @@ def _frames(path: Path, header: Dataset, file: BinaryIO, declared: int) -> tuple
             f"video has {held.n_frames} of {held.width} x {held.height}, so its scale and times "
             "may be another's. Export it again, as JPEG DICOM or as a video."
         )
-    return video.reader, held.n_frames
+    return video.reader, video.colours, held.n_frames
 
 
 def _scaled_regions(header: Dataset) -> list[tuple[list[int], PixelSpacing]]:

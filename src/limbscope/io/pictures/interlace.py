@@ -1,5 +1,8 @@
 """Interlaced video, whose odd and even rows show two moments."""
 
+from functools import cache
+
+import cv2
 import numpy as np
 
 from limbscope.core.arrays import Image
@@ -22,9 +25,19 @@ def is_combed(frame: Image) -> bool:
     rows = 1 << height.bit_length() - 1
     top = (height - rows) // 2
     columns = frame[top : top + rows, step // 2 :: step].T
-    power = np.square(np.abs(np.fft.rfft(columns * np.hanning(rows)))).sum(0)
-    finest, fine = power[round(0.45 * rows) :], power[round(0.3 * rows) : round(0.4 * rows)]
-    return bool(finest.mean() > COMBED * fine.mean() + rows)
+    # The transform packs two numbers for each frequency, up to the finest at its end.
+    spectra = cv2.dft(np.ascontiguousarray(columns) * _window(rows), flags=cv2.DFT_ROWS)
+    finest, fine = (
+        spectra[:, round(0.9 * rows) :],
+        spectra[:, round(0.6 * rows) : round(0.8 * rows)],
+    )
+    power, usual = (cv2.norm(band, cv2.NORM_L2SQR) / band.size for band in (finest, fine))
+    return bool(power > COMBED * usual + rows / (2 * COLUMNS))
+
+
+@cache
+def _window(rows: int) -> Image:
+    return np.hanning(rows).astype(np.float32)
 
 
 def one_field(frame: Image, *, bottom: bool) -> Image:

@@ -13,6 +13,7 @@ from limbscope.core.recording import RecordingInfo, Shown
 
 #: Yields the frames from a start up to a stop, cropped to a box. It must be picklable.
 Reader = Callable[[int, int, Box], Iterator[Grey]]
+Colours = Callable[[int, int], Iterator[Shown]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Source:
     info: RecordingInfo
     reader: Reader
     pixel_aspect: float = 1.0
-    colours: Callable[[int, int], Iterator[Shown]] | None = None
+    colours: Colours | None = None
 
     def frames(
         self, start: int = 0, stop: int | None = None, box: Box | None = None
