@@ -49,7 +49,7 @@ def run(cli, tmp_path):
         words = ["landmark", "track", "--target", "tissue"] if kind == "landmark" else [kind]
         done = cli(*words, name, "--no-report", "--out", "out", *options, cwd=tmp_path)
         assert done.returncode == 0, done.stderr
-        return pd.read_csv(tmp_path / f"out/a.{kind}.csv", converters={"flag": str})
+        return pd.read_csv(tmp_path / f"out/a.{kind}.csv", dtype={"flag": str}).fillna({"flag": ""})
 
     return table
 
