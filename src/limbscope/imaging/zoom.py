@@ -12,7 +12,6 @@ from limbscope.core.picture import Box
 from limbscope.core.recording import Recording, RecordingInfo, frame_at
 from limbscope.imaging.field import find_field
 from limbscope.imaging.jumps import SAME_TISSUE, WIDTH_PX, Jump, grain, match
-from limbscope.imaging.ruler import read_ruler
 
 #: Two readings of a ruler, or two widths of a field, differ by less than this share by chance.
 SAME_RULER, SAME_WIDTH = 0.02, 0.04
@@ -76,6 +75,8 @@ def seen_stretches(
 
 
 def _ruler_mm(frame: Grey) -> float:
+    from limbscope.imaging.ruler import read_ruler
+
     return ruler.mm_per_px if (ruler := read_ruler(frame)) else np.nan
 
 
