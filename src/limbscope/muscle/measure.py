@@ -1,5 +1,6 @@
 """Muscle architecture from a recording, by any of the methods."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -97,7 +98,11 @@ class Measurer:
             muscles = range(1, max([last, *(min(x.muscle, deepest) for x in labels)]) + 1)
         found = [part.measure(stacks[part], labels, muscles, inner) for part in parts]
         columns = {n: np.concatenate([one.columns[n] for one in found]) for n in found[0].columns}
-        field = next((one.field for one in found if one.field), None)
+        fields = {one.field.box: one.field for one in found if one.field}
+        rows = Counter[Box]()
+        for one in found:
+            rows.update({one.field.box: len(one.edges_px)} if one.field else {})
+        field = fields[rows.most_common(1)[0][0]] if fields else None
         return Measurement(columns, field, np.concatenate([one.edges_px for one in found]))
 
     def _divided(self, labels: Sequence[Label], layers: int, progress: Progress) -> "list[_Part]":
