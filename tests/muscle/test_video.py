@@ -5,9 +5,8 @@ import pytest
 
 from limbscope import InputError, Label, PixelSpacing, measure_muscle, open_recording
 from limbscope.core.recording import ArrayRecording
-from limbscope.muscle import evidence
+from limbscope.muscle import follower
 from limbscope.muscle.measure import Measurer
-from limbscope.muscle.pairs import Candidates
 
 
 @pytest.fixture(scope="module")
@@ -114,16 +113,15 @@ def test_the_field_is_not_that_of_a_first_frame_with_poor_contact(contraction):
 
 
 def test_the_whole_recording_overrules_one_mistaken_look(measured, contraction, monkeypatch):
-    find, calls = evidence.find_candidates, []
+    find, calls = follower.find_candidates, []
 
     def mistaken_at_first(*scan, quick):
-        upper, lower = find(*scan, quick=quick)
+        upper, lower = (seen := find(*scan, quick=quick)).lines
         calls.append(1)
         # The lower muscle's deep aponeurosis, 14 mm further down.
-        wrong = Candidates(lower.curves + 14 * 4, lower.support)
-        return upper, wrong if len(calls) == 1 else lower
+        return dataclasses.replace(seen, lines=(upper, lower.lowered(14 * 4 * (len(calls) == 1))))
 
-    monkeypatch.setattr(evidence, "find_candidates", mistaken_at_first)
+    monkeypatch.setattr(follower, "find_candidates", mistaken_at_first)
     table = measured(contraction[1], fps=20)
     np.testing.assert_allclose(table.thickness_mm, 18, atol=0.6)
 

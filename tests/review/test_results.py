@@ -9,7 +9,7 @@ from limbscope import track_landmarks
 from limbscope.analyses import landmark
 from limbscope.landmark import solve
 from limbscope.landmark.solve import Solver
-from limbscope.muscle import measure
+from limbscope.muscle import stack
 from limbscope.review.catalogue import study_catalogue
 
 DEEP = [{"frame": 5, "point": f"deep_{end}", "at": [100 + 300 * end, 240]} for end in (0, 1)]
@@ -53,7 +53,7 @@ def test_a_correction_reads_no_frame_and_leaves_other_points_alone(serve, socket
 
 def test_one_labels_file_serves_both_commands(serve, cli, calf, out, tmp_path, calls):
     calf.with_suffix(".limbscope.toml").write_text("mm_per_px = 0.125\n")
-    passes, client = calls(measure, "gather_evidence"), serve(calf)
+    passes, client = calls(stack, "gather_evidence"), serve(calf)
     client.edit("run/muscle")
     client.settled()
     client.edit("labels", {"put": DEEP})
