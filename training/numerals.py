@@ -30,30 +30,10 @@ FAMILIES = (
 )  # fmt: skip
 #: Without O, I and l, which many fonts draw as digits.
 LETTERS = list("ABCDEFGHJKLMNPRSTUVWXZabcdefghikmnprstuvwxyz%:+<>=#*()[]")
-WORDS = [
-    "D",
-    "De",
-    "Depth",
-    "Gn",
-    "DR",
-    "FPS",
-    "MI",
-    "TIS",
-    "Hz",
-    "MHz",
-    "dB",
-    "fps",
-    "Frq",
-    "cm",
-    "mm",
-    "cm/s",
-    "m/s",
-    "kHz",
-    "PRF",
-    "R",
-    "F",
-    "Zoom",
-]
+WORDS = (
+    "D", "De", "Depth", "Gn", "DR", "FPS", "MI", "TIS", "Hz", "MHz", "dB", "fps", "Frq", "cm", "mm",
+    "cm/s", "m/s", "kHz", "PRF", "R", "F", "Zoom",
+)  # fmt: skip
 BATCH, WIDTHS = 48, (24, 40, 64, 112)
 
 

@@ -26,7 +26,7 @@ SMALLEST_PX = 5
 #: The least that print stands out from its background, in grey levels.
 CONTRAST = 30
 #: Characters this many heights apart are still one line.
-GAP = 0.9
+GAP = 1.0
 #: Lines longer than this many heights are headings, which hold no depth.
 LONGEST = 14
 
@@ -49,20 +49,28 @@ def find_lines(frame: Grey, tallest_px: int) -> list[Box]:
     ink = (raised > CONTRAST) & (raised > cv2.convertScaleAbs(brightest, alpha=0.42))
     shapes = cv2.connectedComponentsWithStats(ink.view(np.uint8))[2][1:, :4]
     widths, heights = shapes[:, 2], shapes[:, 3]
-    shapes = shapes[(heights >= SMALLEST_PX - 1) & (heights <= tallest_px) & (widths < 8 * heights)]
+    shapes = shapes[(heights <= tallest_px) & (widths < 8 * heights)]
     ended: list[list[int]] = []
     lines: list[list[int]] = []
     for left, top, width, height in shapes[np.argsort(shapes[:, 0])].tolist():
-        ended += [line for line in lines if left - line[2] > tallest_px]
-        lines = [line for line in lines if left - line[2] <= tallest_px]
         for line in lines:
-            tall, short = sorted((height, line[3] - line[1]), reverse=True)
+            tall = max(height, line[3] - line[1])
+            if left - line[2] > GAP * tall or top > line[3] or top + height < line[1]:
+                continue
+            short = min(height, line[3] - line[1])
             shared = min(line[3], top + height) - max(line[1], top)
-            if shared >= 0.7 * short and tall <= 2.2 * short and left - line[2] <= GAP * tall:
-                line[1:] = min(line[1], top), max(line[2], left + width), max(line[3], top + height)
-                break
+            if shared >= 0.7 * short and tall <= 2.2 * short:
+                line[1], line[3] = min(line[1], top), max(line[3], top + height)
+            # A decimal point, on the baseline, holds a number together.
+            elif not (max(width, 2 * height) < tall and abs(top + height - line[3]) < tall / 3):
+                continue
+            line[2] = max(line[2], left + width)
+            break
         else:
-            lines.append([left, top, left + width, top + height])
+            if height >= SMALLEST_PX - 1:
+                ended += [line for line in lines if left - line[2] > tallest_px]
+                lines = [line for line in lines if left - line[2] <= tallest_px]
+                lines.append([left, top, left + width, top + height])
     boxes = (Box(*line) for line in ended + lines)
     return [box for box in boxes if box.height >= SMALLEST_PX and box.width <= LONGEST * box.height]
 
@@ -87,7 +95,10 @@ def read_line(frame: Grey, box: Box) -> Line:
     """Read the line in a box."""
     picture = line_picture(frame, box)[np.newaxis, np.newaxis]
     chances = _network().run(None, {"line": picture})[0][0]
-    best, text, certainty = chances.argmax(0), "", 1.0
+    best = chances.argmax(0)
+    # To take one letter for another, or for a space, does no harm.
+    chances[-2:] = 1 - chances[1 : ALPHABET.index("c")].sum(0)
+    text, certainty = "", 1.0
     for index, run in groupby(range(len(best)), best.__getitem__):
         if index:
             text += ALPHABET[index]

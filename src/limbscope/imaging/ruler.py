@@ -16,7 +16,7 @@ import numpy as np
 
 from limbscope.core.arrays import Grey
 from limbscope.core.ruler import Ruler, Tick
-from limbscope.imaging.numerals import Line, find_lines, read_line
+from limbscope.imaging.numerals import find_lines, read_line
 from limbscope.imaging.scan_outline import ScanOutline
 from limbscope.imaging.ticks import TickColumn, find_tick_columns, screen_zoom, without_ticks
 
@@ -33,6 +33,8 @@ LIKELY, CERTAIN = 0.6, 0.9
 AGREEMENT = 0.02
 #: So many columns of ticks are tried.
 MOST_COLUMNS = 6
+#: A column of so many ticks is tried wherever it is, as it may be another panel's ruler.
+LONG = 8
 #: The tallest print, and how far from its tick a number may end, on a screen of usual size.
 TALLEST_PX, REACH_PX = 28, 80
 
@@ -48,7 +50,23 @@ class _Number:
     step: int
     value: float
     unit: str | None
-    line: Line
+    certainty: float
+    #: Any upright stroke reads as "1", so that is no evidence alone.
+    is_stroke: bool
+
+    @property
+    def is_top(self) -> bool:
+        return not (self.step or self.value)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Legend:
+    """A column of ticks with its numbers, from the top down. Plain ticks are no parts of letters."""
+
+    column: TickColumn
+    numbers: list[_Number]
+    is_velocity: bool
+    is_plain: bool
 
 
 @dataclass(frozen=True)
@@ -59,6 +77,7 @@ class _Axis:
     first: float
     step: float
     unit: str | None
+    numbers: int = 0
 
     @property
     def last(self) -> float:
@@ -76,17 +95,25 @@ class _Screen:
         return ScanOutline.of(self.frame)
 
     @cached_property
-    def stated_depths_mm(self) -> set[float]:
-        """Each length that is written as a depth would be, such as "4cm" or "De 50 mm"."""
+    def stated_depths_mm(self) -> dict[float, float]:
+        """Each length that is written as a depth is, as "4cm" or "De 50 mm", and its certainty."""
         plain = self.frame if self.scan is None else self.scan.painted_out()
         boxes = find_lines(plain, round(TALLEST_PX * screen_zoom(plain)))
         lines = (read_line(plain, box) for box in boxes if box.width > 1.6 * box.height)
-        found = (STATED_DEPTH.fullmatch(line.text) for line in lines if line.certainty >= LIKELY)
-        return {10 * float(one[1]) if one[1] else float(one[2]) for one in found if one}
+        found = ((STATED_DEPTH.fullmatch(line.text), line.certainty) for line in lines)
+        return {10 * float(one[1]) if one[1] else float(one[2]): sure for one, sure in found if one}
+
+    def spans(self, column: TickColumn) -> bool:
+        """Say whether the ticks run beside most of the scan, as lines of settings do not."""
+        if self.scan is None:
+            return False
+        top, bottom = self.scan.ends_px
+        shared = min(bottom, column.first_px + column.length_px) - max(top, column.first_px)
+        return shared >= 0.6 * (bottom - top)
 
     def starts_at(self, column: TickColumn) -> bool:
         """Say whether the first tick is level with the top of the scan."""
-        slack = min(0.5 * column.step_px, 0.05 * column.length_px)
+        slack = 0.015 * len(self.frame)
         return self.scan is not None and abs(self.scan.ends_px[0] - column.first_px) <= slack
 
 
@@ -125,56 +152,56 @@ def read_ruler(frame: Grey) -> Ruler | None:
 
 def _axes(screen: _Screen) -> list[_Axis]:
     """Give depths to the columns of ticks, on the strongest kind of evidence that any has."""
-    columns = find_tick_columns(screen.frame)[:MOST_COLUMNS]
-    numbered = [(column, _numbers(screen.frame, column)) for column in columns]
-    if axes := [axis for one, numbers in numbered if (axis := _from_numbers(one, numbers))]:
-        return axes
+    columns = [
+        one for one in find_tick_columns(screen.frame) if one.support >= LONG or screen.spans(one)
+    ]
+    read = [_read_beside(screen.frame, column) for column in columns[:MOST_COLUMNS]]
+    if any(one.is_velocity for one in read):
+        return []
+    axes = [axis for one in read if (axis := _from_numbers(one.column, one.numbers))]
+    if beside := [axis for axis in axes if screen.spans(axis.column)]:
+        # The ruler of another panel has a say too.
+        return beside + [axis for axis in axes if axis.numbers > 2]
     # With less to go on, the ticks must be plain to see, and start where the scan does.
-    for column, numbers in numbered:
-        if numbers is None or column.strays > len(column.steps) or not screen.starts_at(column):
-            continue
-        depths = [number for number in numbers if number.step or number.value]
-        if (len(depths) == 1 and (axis := _from_one_number(column, depths[0]))) or (
-            not depths and (axis := _from_stated_depth(screen, column))
-        ):
-            axes.append(axis)
-    return axes
+    plain = [
+        (one.column, [number for number in one.numbers if not (number.is_stroke or number.is_top)])
+        for one in read
+        if one.is_plain and screen.spans(one.column) and screen.starts_at(one.column)
+    ]
+    if any(numbers for _, numbers in plain):
+        return [axis for one, numbers in plain if (axis := _from_one_number(one, numbers))]
+    return [axis for column, _ in plain if (axis := _from_stated_depth(screen, column))]
 
 
-def _numbers(frame: Grey, column: TickColumn) -> list[_Number] | None:
-    """Read the numbers beside the ticks. Give None for an axis of velocity."""
+def _read_beside(frame: Grey, column: TickColumn) -> _Legend:
+    """Read what is written beside a column of ticks."""
     zoom = screen_zoom(frame)
-    left = max(column.x - round(REACH_PX * zoom), 0)
-    strip = np.ascontiguousarray(
-        without_ticks(frame, column)[:, left : column.x + round(REACH_PX * zoom)]
-    )
-    x = column.x - left
+    left, right = (max(round(column.x + way * REACH_PX * zoom), 0) for way in (-1, 1))
+    strip = np.ascontiguousarray(without_ticks(frame, column)[:, left:right])
+    x, last, texts, covered = column.x - left, int(column.steps[-1]), [], 0
     sides: tuple[list[_Number], list[_Number]] = [], []
-    for box in find_lines(strip, round(TALLEST_PX * zoom)):
+    for box in sorted(find_lines(strip, round(TALLEST_PX * zoom)), key=lambda box: box.top):
         place = ((box.top + box.bottom - 1) / 2 - column.first_px) / column.step_px
-        step, steps = round(place), int(column.steps[-1])
-        if (
-            max(box.left - x, x - box.right) > 2 * box.height + 8 * zoom
-            or not -2 <= step <= steps + 2
-        ):
+        step, apart = round(place), max(box.left - x, x - box.right)
+        if apart > 2 * box.height + 8 * zoom or not -2 <= step <= last + 2:
             continue
-        line = read_line(strip, box)
-        if line.certainty < LIKELY:
-            continue
-        if "m/" in line.text:
-            return None
+        covered += apart <= 0
+        texts.append((line := read_line(strip, box)).text)
         beside = abs(place - step) * column.step_px <= min(0.4 * column.step_px, 2.5 * box.height)
-        if beside and (match := NUMBER.fullmatch(line.text.removeprefix("-"))):
-            value = float(match[1]) * (-1 if line.text.startswith("-") else 1)
-            sides[box.left + box.right > 2 * x + box.height].append(
-                _Number(step, value, match[2], line)
-            )
-    return max(sides, key=len)
+        match = NUMBER.fullmatch(line.text.rstrip(". "))
+        if beside and match and line.certainty >= LIKELY:
+            number = _Number(step, float(match[1]), match[2], line.certainty, line.text == "1")
+            sides[box.left + box.right > 2 * x + box.height].append(number)
+    return _Legend(
+        column=column,
+        numbers=max(sides, key=lambda side: (sum(not one.is_stroke for one in side), len(side))),
+        is_velocity=any("m/" in text for text in texts),
+        is_plain=column.strays <= len(column.steps) and covered <= len(column.steps) / 2,
+    )
 
 
-def _from_numbers(column: TickColumn, numbers: list[_Number] | None) -> _Axis | None:
+def _from_numbers(column: TickColumn, numbers: list[_Number]) -> _Axis | None:
     """Find the even scale that two or more numbers agree on. One in four may be misread."""
-    numbers = sorted(numbers or [], key=lambda number: number.step)
     for upper, lower in combinations(numbers, 2):
         if lower.step == upper.step or lower.value <= upper.value:
             continue
@@ -182,23 +209,26 @@ def _from_numbers(column: TickColumn, numbers: list[_Number] | None) -> _Axis | 
         first = upper.value - step * upper.step
         agreed = [one for one in numbers if abs(first + step * one.step - one.value) < 1e-6]
         units = {one.unit for one in agreed} - {None}
+        # No depth lies above zero, but half of a Doppler axis does.
+        highest = first + step * min(0, numbers[0].step)
         if (
-            len(agreed) >= 0.75 * len(numbers)
-            and (len(agreed) > 2 or min(one.line.certainty for one in agreed) >= CERTAIN)
+            len(agreed) >= 3 * sum(not (one in agreed or one.is_stroke) for one in numbers)
+            and any(one.value and not one.is_stroke for one in agreed)
+            and (len(agreed) > 2 or min(one.certainty for one in agreed) >= CERTAIN)
             and (_is_round(step) or _is_round(10 * step))
-            and min(first + step, agreed[0].value) >= -1e-6
+            and highest > -1e-6
             and len(units) < 2
         ):
-            return _Axis(column, first, step, units.pop() if units else None)
+            return _Axis(column, first, step, units.pop() if units else None, len(agreed))
     return None
 
 
-def _from_one_number(column: TickColumn, number: _Number) -> _Axis | None:
+def _from_one_number(column: TickColumn, numbers: list[_Number]) -> _Axis | None:
     """Take the first tick for zero."""
-    if number.step < 2 or number.line.certainty < CERTAIN:
+    if len(numbers) != 1 or numbers[0].step < 3 or numbers[0].certainty < CERTAIN:
         return None
-    step = number.value / number.step
-    return _Axis(column, 0, step, number.unit) if _is_round(step) or _is_round(10 * step) else None
+    step, unit = numbers[0].value / numbers[0].step, numbers[0].unit
+    return _Axis(column, 0, step, unit, 1) if _is_round(step) or _is_round(10 * step) else None
 
 
 def _from_stated_depth(screen: _Screen, column: TickColumn) -> _Axis | None:
@@ -206,6 +236,8 @@ def _from_stated_depth(screen: _Screen, column: TickColumn) -> _Axis | None:
     if len(screen.stated_depths_mm) != 1 or screen.scan is None:
         return None
     (depth_mm,), steps = screen.stated_depths_mm, int(column.steps[-1])
+    if screen.stated_depths_mm[depth_mm] < CERTAIN:
+        return None
     bottom = (screen.scan.ends_px[1] - column.first_px) / column.step_px
     fits = [
         step_mm
@@ -248,7 +280,7 @@ def _level_scale(scan: ScanOutline, column: TickColumn, step_mm: float) -> float
     """Give a pixel's width from a row of ticks along the top or the bottom of the scan."""
     left, right = scan.sides_px
     top, bottom = column.first_px, column.first_px + column.length_px
-    for row in find_tick_columns(cv2.transpose(scan.frame)):
+    for row in find_tick_columns(np.asarray(cv2.transpose(scan.frame), np.uint8)):
         inside = top + 0.05 * column.length_px < row.x < bottom - 0.05 * column.length_px
         if inside or row.length_px < 0.6 * (right - left) or row.support < 0.8 * len(row.steps):
             continue

@@ -1,6 +1,7 @@
 """The rough outline of the scan on one frame, as evidence of what a ruler measures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -39,13 +40,18 @@ class ScanOutline:
         columns = np.flatnonzero(self.cells.any(0))
         return int(columns[0]) * CELL_PX, int(columns[-1] + 1) * CELL_PX
 
-    @property
-    def ends_px(self) -> tuple[float, float]:
+    @cached_property
+    def ends_px(self) -> tuple[int, int]:
         """Its top and bottom near its middle, where the ruler of a curved probe applies."""
-        left, right = np.array(self.sides_px) // CELL_PX
-        aside = (right - left) * 2 // 5
-        rows = np.flatnonzero(self.cells[:, left + aside : right - aside].mean(1) > 0.6)
-        return (rows[0] * CELL_PX, (rows[-1] + 1) * CELL_PX) if len(rows) else (np.nan, np.nan)
+        left, right = self.sides_px
+        middle = slice((9 * left + 7 * right) // 16, (7 * left + 9 * right) // 16 + CELL_PX)
+        cells = self.cells[:, middle.start // CELL_PX : middle.stop // CELL_PX]
+        rows = np.flatnonzero(cells.any(1)) * CELL_PX
+        # Compression spreads speckle over the edge, so the top is where the grey first rises.
+        start = max(rows[0] - 2 * CELL_PX, 0)
+        band = self.frame[start : rows[0] + 6 * CELL_PX, middle].astype(np.float32)
+        change = np.diff(band, axis=0).clip(0).mean(1)
+        return int(start + 1 + np.argmax(change >= change.max() / 3)), int(rows[-1] + CELL_PX)
 
     def width_share(self, top_px: float, bottom_px: float) -> float:
         """Give the share of its whole width that it reaches between two rows."""

@@ -129,7 +129,7 @@ def _column(profile: Grey, lone: Image, x: int, zoom: float) -> TickColumn | Non
     ]
     if not starts:
         return None
-    window = np.ones((round(13 * zoom) | 1, 1), np.uint8)
+    window = np.ones((round(9 * zoom) | 1, 1), np.uint8)
     raised = cv2.morphologyEx(profile[:, None].copy(), cv2.MORPH_TOPHAT, window)[:, 0]
     ink = np.maximum(raised - 0.35 * float(raised[lone > 0].mean()), 0)
     firsts = np.flatnonzero(np.diff(ink > 0, prepend=False))[::2]
