@@ -26,3 +26,11 @@ def stretches(mask: Bools) -> list[tuple[int, int]]:
 def count_codes(cells: Iterable[str]) -> Counter[str]:
     """Count the codes in a column of flags, in the order in which they first appear."""
     return Counter(code for cell in cells if cell for code in cell.split("+"))
+
+
+def with_flag(cells: Iterable[str], code: str, raised: Bools) -> list[str]:
+    """Add a code to some cells of a finished column."""
+    return [
+        "+".join(filter(None, (cell, code))) if due and code not in cell.split("+") else cell
+        for cell, due in zip(cells, raised, strict=True)
+    ]
