@@ -99,6 +99,9 @@ def example(rng: np.random.Generator, families: list[list[Path]]) -> tuple[np.nd
         pen.fontmode = "1" if rng.random() < 0.45 else "L"
         pen.text((size, size), text, 255, font)
         ink = np.array(page)
+        # People mirror their videos, and a mirrored 2 must not pass for a 5.
+        if rng.random() < 0.1 and len(text) < 4:
+            ink, text = ink[:, ::-1].copy(), re.sub(r"[^018. -]", "?", text[::-1])
     left, top, width, height = cv2.boundingRect((ink > 0.4 * ink.max()).astype(np.uint8))
     clutter = np.zeros_like(ink)
     if rng.random() < 0.3:

@@ -20,6 +20,7 @@ from limbscope.io.meshes import MESH_SUFFIXES, read_mesh
 from limbscope.io.points import read_points_or_trial
 from limbscope.io.recording_inputs import RecordingInputs, gather
 from limbscope.io.recordings import RecordingLike
+from limbscope.io.ruler_scale import check_scale, first_reading
 from limbscope.io.suffixes import POINT_SUFFIXES
 
 if TYPE_CHECKING:
@@ -97,12 +98,15 @@ def _describe_recording(inputs: RecordingInputs) -> Description:
         (panel.box.left, panel.box.top, panel.box.right, panel.box.bottom): panel.spacing
         for panel in info.panels
     }
+    reading = first_reading(inputs.recording)
+    check = check_scale(inputs.recording, range(info.n_frames))
     facts = {
         "frames": info.n_frames,
         "width": info.width,
         "height": info.height,
         "mm_per_px": list(spacing.xy) if spacing else None,
         "scale_source": info.spacing_source if spacing else None,
+        "ruler_mm_per_px": reading and reading.ruler.mm_per_px,
         "panels": [{"region": list(box), "mm_per_px": list(s.xy)} for box, s in panels.items()],
         "times_s": None if info.times_s is None else info.times_s.round(9).tolist(),
         "times_source": info.times_source or None,
@@ -128,7 +132,7 @@ def _describe_recording(inputs: RecordingInputs) -> Description:
         if np.ptp(steps_ms) > EVEN_INTERVALS * steps_ms.mean():
             rate += f" on average, {steps_ms.min():.3g} to {steps_ms.max():.3g} ms apart"
         lines.append(f"Times: 0 to {span_s:.3f} s, {rate} ({info.times_source})")
-    return Description(info.name, "recording", facts, tuple(lines), inputs.notes)
+    return Description(info.name, "recording", facts, tuple(lines), inputs.notes + check.doubts)
 
 
 def _describe_points(path: Path) -> Description:

@@ -18,6 +18,7 @@ from limbscope.core.options import ANY_CASE, FileOrValue, Switch, option
 from limbscope.core.progress import Progress, silent
 from limbscope.io.labels import load_labels, write_deeplabcut
 from limbscope.io.recordings import RecordingLike
+from limbscope.io.ruler_scale import check_scale
 from limbscope.io.spool import spools
 from limbscope.io.tracker_model import read_model
 from limbscope.landmark.anatomy import Placement
@@ -124,7 +125,7 @@ class LandmarkResult(RecordingResult):
             summary=self.headline,
             facts=shown.facts(tracked),
             notes=self.notes,
-            blocks=(*scans, self.charts[0].picture, *shown.tables(tracked)),
+            blocks=(*scans, *self.rulers(), self.charts[0].picture, *shown.tables(tracked)),
         )
 
     def write(self, files: StagedFiles, progress: Progress) -> None:
@@ -218,6 +219,11 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
                 tracks = {
                     n: replace(one, flags={**one.flags, **doubt}) for n, one in tracks.items()
                 }
+        span = range(self.info.n_frames)
+        check = context.kept("ruler", self.scan, lambda _: check_scale(inputs.recording, span))
+        if check.doubted:
+            doubt = {"scale": np.ones(self.info.n_frames, bool)}
+            tracks = {n: replace(one, flags={**one.flags, **doubt}) for n, one in tracks.items()}
         tracked = LandmarkTable(
             info=self.info,
             field=evidence.field,
@@ -230,7 +236,8 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             provenance=self.provenance,
             columns=tracked.columns,
             field=tracked.field,
-            notes=inputs.notes + self._notes(tracked),
+            scale_check=check,
+            notes=inputs.notes + check.doubts + self._notes(tracked),
             tracked=tracked,
         )
 

@@ -16,12 +16,13 @@ from limbscope.analyses.muscle_tendon import MuscleTendon
 from limbscope.analyses.recording import RecordingAnalysis, RecordingOptions, RecordingResult
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
-from limbscope.core.flags import count_codes
+from limbscope.core.flags import count_codes, with_flag
 from limbscope.core.labels import Label
 from limbscope.core.options import ANY_CASE, LIMITS, Number, Whole, listed, option
 from limbscope.core.progress import Progress, silent
 from limbscope.io.recording_inputs import panel_choice
 from limbscope.io.recordings import RecordingLike
+from limbscope.io.ruler_scale import ScaleCheck, check_scale
 from limbscope.muscle.corrections import POINTS
 from limbscope.muscle.measure import FOLLOWERS, Columns, Measurement, Measurer, Method
 from limbscope.muscle.paper.settings import DistortionSettings
@@ -137,7 +138,7 @@ class MuscleResult(RecordingResult):
             summary=self.headline,
             facts=(*scan_facts(self.info, self.field), ("Method", self.analysis.options.method)),
             notes=(*flagged, *self.notes),
-            blocks=(*self.scans(telling_frames(self.table)), last),
+            blocks=(*self.scans(telling_frames(self.table)), *self.rulers(), last),
         )
 
 
@@ -186,10 +187,12 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
             if self.info.spacing is None and self.info.panels:
                 raise InputError(f"it has more than one pixel size. {panel_choice(self.info)}")
             if self.info.spacing is None:
-                raise InputError(
-                    "it states no pixel size, so lengths cannot be given in millimetres. Give "
-                    "`mm_per_px`: the depth between two marks, over their distance in pixels."
+                cause = (
+                    "it states no pixel size, and none could be read for certain from a ruler, so "
+                    "lengths cannot be given in millimetres. Give `mm_per_px`: the depth between "
+                    "two marks, over their distance in pixels."
                 )
+                raise InputError(" ".join((cause, *self.info.warnings)))
             if self.options.upside_down:
                 raise InputError(
                     "it is upside down, by `upside_down`, and a muscle is measured only with the "
@@ -214,6 +217,11 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
                 "pass", (self.scan, how), lambda _: Measurer(inputs.recording, **how)
             )
             found = measurer.measure(self.labels, options.muscles, context.progress)
+        check = context.kept("ruler", (self.scan, self._span), lambda _: self._scale_check())
+        columns = found.columns
+        if check.doubted:
+            doubted = np.isin(columns["frame"], check.doubted)
+            columns["flag"] = np.array(with_flag(columns["flag"], "scale", doubted), object)
         if self._unit_mm is not None:
             notes += series_elastic_length(found.columns, self._unit_mm, options.muscles[0])
         return MuscleResult(
@@ -221,9 +229,13 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
             provenance=self.provenance,
             columns=found.columns,
             field=found.field,
-            notes=tuple(notes),
+            scale_check=check,
+            notes=(*notes, *check.doubts),
             measurement=found,
         )
+
+    def _scale_check(self) -> ScaleCheck:
+        return check_scale(self.inputs.recording, self._span, each=self.info.times_s is None)
 
     @classmethod
     def methods(cls, trials: Facts) -> Iterator[str]:

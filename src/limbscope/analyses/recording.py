@@ -20,13 +20,15 @@ from limbscope.core.flags import count_codes
 from limbscope.core.labels import Label
 from limbscope.core.options import FileOrValue, Notation, Scan, Switch, option
 from limbscope.core.progress import Progress, counted
-from limbscope.core.recording import RecordingInfo
+from limbscope.core.recording import RecordingInfo, frame_at
 from limbscope.imaging.field import ScanField
 from limbscope.io.file_names import stem_of
 from limbscope.io.recording_inputs import gather
 from limbscope.io.records import file_state
+from limbscope.io.ruler_scale import ScaleCheck
 from limbscope.io.settings import checked
 from limbscope.io.tables import require_told_apart, write_table
+from limbscope.report.ruler import ruler_picture
 from limbscope.report.scan import Painter, ScanView
 from limbscope.report.section import Picture
 from limbscope.run.store import Output, Provenance, StagedFiles
@@ -130,6 +132,7 @@ class RecordingResult(Result, ABC):
     analysis: RecordingAnalysis[Any, Any]
     columns: dict[str, Any]
     field: ScanField | None
+    scale_check: ScaleCheck
     notes: tuple[str, ...] = ()
 
     @cached_property
@@ -184,12 +187,19 @@ class RecordingResult(Result, ABC):
             for n, caption in frames
         ]
 
+    def rulers(self) -> list[Picture]:
+        """Draw the ruler that gave its scale, or that contradicts it."""
+        if not ((reading := self.scale_check.reading) and self.field and self.info.spacing):
+            return []
+        frame = frame_at(self.analysis.inputs.recording, reading.frame)
+        return [ruler_picture(frame, self.field, self.info.spacing, reading.ruler)]
+
     @property
     def doubts(self) -> list[str]:
         """The recording's warnings, and the flags."""
         codes = count_codes(self.columns["flag"])
         flagged = f"{self.facts['flagged_pct']:g}% of its rows are flagged: {', '.join(codes)}."
-        return [*self.info.warnings, *[flagged] * bool(codes)]
+        return [*self.info.warnings, *self.scale_check.doubts, *[flagged] * bool(codes)]
 
     @property
     def facts(self) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class _Number:
 
 @dataclass(frozen=True, kw_only=True)
 class _Legend:
-    """A column of ticks with its numbers, from the top down. Plain ticks are no parts of letters."""
+    """A column of ticks and its numbers, from the top. Plain ticks are no parts of letters."""
 
     column: TickColumn
     numbers: list[_Number]
@@ -160,8 +160,14 @@ def _axes(screen: _Screen) -> list[_Axis]:
         return []
     axes = [axis for one in read if (axis := _from_numbers(one.column, one.numbers))]
     if beside := [axis for axis in axes if screen.spans(axis.column)]:
-        # The ruler of another panel has a say too.
-        return beside + [axis for axis in axes if axis.numbers > 2]
+        best, reach = (
+            max(beside, key=lambda axis: axis.numbers),
+            REACH_PX * screen_zoom(screen.frame),
+        )
+        # The strokes of its numbers can pass for ticks. Another panel's ruler has a say.
+        rivals = [axis for axis in beside if axis.numbers == best.numbers]
+        far = [axis for axis in axes if abs(axis.column.x - best.column.x) > reach]
+        return rivals + [axis for axis in far if axis.numbers > 2 or screen.spans(axis.column)]
     # With less to go on, the ticks must be plain to see, and start where the scan does.
     plain = [
         (one.column, [number for number in one.numbers if not (number.is_stroke or number.is_top)])
@@ -239,10 +245,12 @@ def _from_stated_depth(screen: _Screen, column: TickColumn) -> _Axis | None:
     if screen.stated_depths_mm[depth_mm] < CERTAIN:
         return None
     bottom = (screen.scan.ends_px[1] - column.first_px) / column.step_px
+    # Deep tissue may be black, so a ruler that ends at that very depth need not be matched.
     fits = [
         step_mm
         for step_mm in STEPS_MM
-        if steps <= depth_mm / step_mm <= steps + 1 and abs(bottom * step_mm / depth_mm - 1) < 0.06
+        if steps <= (end := depth_mm / step_mm) <= steps + 1
+        and (0 if end == steps else 0.94) < bottom / end < 1.06
     ]
     return _Axis(column, 0, fits[0], "mm") if len(fits) == 1 else None
 

@@ -13,6 +13,7 @@ from limbscope.io.file_names import LABELS, SETTINGS
 from limbscope.io.labels import load_labels
 from limbscope.io.pictures.source import check_region
 from limbscope.io.recordings import RecordingLike, calibrated, open_recording
+from limbscope.io.ruler_scale import with_ruler_scale
 from limbscope.io.settings import RecordingSettings, read_settings
 from limbscope.io.sidecars import beside
 
@@ -28,6 +29,7 @@ class RecordingInputs:
     ----------
     recording, region
         With the scale, times and region that won: an option's, else the settings', else the file's.
+        Failing those, the scale is that of the ruler on its screen.
     settings, settings_file, labels_file
         What lies beside it, or was named.
     notes
@@ -75,6 +77,10 @@ def gather(
     recording = calibrated(recording, given, "given")
     if recording.info.spacing is None and info.panels:
         notes.append(panel_choice(info))
+    elif recording.info.spacing is None:
+        recording = with_ruler_scale(recording)
+        if spacing := recording.info.spacing:
+            notes.append(f"Using the pixel size of {spacing.y_mm:.4g} mm that its ruler shows.")
 
     if labels is None and info.files and (labels := beside(info.files[0], LABELS)):
         notes.append(f"Using the labels in {labels.name}.")

@@ -84,7 +84,7 @@ def open_recording(
                 f"`times_s` needs {info.n_frames} rising times, one a frame, and no `fps` beside "
                 "it."
             )
-        recording = _with_info(recording, replace(info, times_s=times, times_source="given"))
+        recording = with_info(recording, replace(info, times_s=times, times_source="given"))
     return calibrated(recording, given, "given")
 
 
@@ -107,7 +107,7 @@ def calibrated(recording: Recording, stated: Calibration, given_by: str) -> Reco
             rate = (info.n_frames - 1) / info.times_s[-1]
             warnings += overriding(RATE, [rate], info.times_source, [stated.fps], given_by)
         info = replace(info, times_s=np.arange(info.n_frames) / stated.fps, times_source=given_by)
-    return _with_info(recording, replace(info, warnings=tuple(warnings)))
+    return with_info(recording, replace(info, warnings=tuple(warnings)))
 
 
 def overriding(
@@ -119,7 +119,8 @@ def overriding(
     return [] if np.allclose(old, new, SAME_VALUE, 0) else [warning]
 
 
-def _with_info(recording: Recording, info: RecordingInfo) -> Recording:
+def with_info(recording: Recording, info: RecordingInfo) -> Recording:
+    """Give the same frames with other facts."""
     if isinstance(recording, Source | ArrayRecording):
         return replace(recording, info=info)
     return Source(info, recording.frames)

@@ -11,7 +11,7 @@ from limbscope.core.picture import PixelSpacing
 from limbscope.core.recording import Recording, frame_at
 from limbscope.core.ruler import Ruler
 from limbscope.io.pictures.source import Source
-from limbscope.io.recordings import calibrated
+from limbscope.io.recordings import calibrated, with_info
 
 SOURCE = "the ruler on its screen"
 #: A scale that is further than this from the ruler's is flagged.
@@ -37,13 +37,13 @@ class ScaleCheck:
     ----------
     reading
         The one to show: that which gave the scale, or which contradicts it.
-    doubted, doubt
+    doubted, doubts
         The frames whose scale is in doubt, and a sentence that names both values.
     """
 
     reading: Reading | None = None
     doubted: tuple[int, ...] = ()
-    doubt: str = ""
+    doubts: tuple[str, ...] = ()
 
 
 def first_reading(recording: Recording, span: range | None = None) -> Reading | None:
@@ -70,7 +70,7 @@ def with_ruler_scale(recording: Recording) -> Recording:
         "Its rulers show pixels of another shape than the file states, so their scale was not "
         f"taken. If the picture was stretched, `mm_per_px` is {_sizes(ruler, ',')}."
     )
-    return Source(replace(info, warnings=(*info.warnings, warning)), recording.frames, aspect)
+    return with_info(recording, replace(info, warnings=(*info.warnings, warning)))
 
 
 def check_scale(recording: Recording, span: range, *, each: bool = False) -> ScaleCheck:
@@ -99,7 +99,7 @@ def check_scale(recording: Recording, span: range, *, each: bool = False) -> Sca
     where = f" in picture {against.frame if against else doubted[0]}" * (each and len(span) > 1)
     shown = f"the ruler shows {_sizes(against.ruler, ' × ')} mm" if against else "no ruler was read"
     doubt = f"The pixel size is {used} mm ({info.spacing_source}), but {shown}{where}."
-    return ScaleCheck(against or first, tuple(doubted), doubt)
+    return ScaleCheck(against or first, tuple(doubted), (doubt,))
 
 
 def _read(picture: Grey) -> Ruler | None:

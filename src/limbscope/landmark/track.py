@@ -22,6 +22,7 @@ FLAGS = {
     "frozen": "the picture does not change",
     "orientation": "the scan does not show which end the probe is at; state `upside_down`",
     "unfamiliar": "the recording is unlike those that the model was trained on",
+    "scale": "the pixel size is not the ruler's, or at it the field is not that of a probe",
 }
 
 

@@ -23,7 +23,8 @@ FLAGS = {
     "cut": "The picture jumps here: a cut, or dropped frames.",
     "gap": "Frames are missing before this one.",
     "panels": "Two scans stand side by side. The left one was measured; choose with `region`.",
-    "scale": "At this pixel size the field is not that of a muscle probe. Check mm against cm.",
+    "scale": "The pixel size is not the ruler's, or at it the field is not that of a muscle probe. "
+    "Check the depth setting, and mm against cm.",
     "upside_down": "The skin seems to be at the bottom. Export the scan with the skin at the top.",
     "implausible": "The thickness, length or pennation is outside what leg muscles have.",
     "drift": "The followed fascicle has left the direction that the picture shows.",
