@@ -25,8 +25,8 @@ __all__ = ["Ruler", "Tick", "read_ruler"]
 #: The lengths that rulers put between their ticks.
 STEPS_MM = (1.0, 2.0, 2.5, 5.0, 10.0, 20.0, 50.0)
 MM_IN = {"mm": 1.0, "cm": 10.0}
-#: Scanners show depths between these. A ruler that ends at 10 to 36 could be in either unit.
-SHALLOWEST_MM, DEEPEST_MM = 10, 360
+#: Scanners show depths between these. A ruler that ends at 6 to 36 could be in either unit.
+SHALLOWEST_MM, DEEPEST_MM = 6, 360
 #: The least probability of each character, among several numbers and in one that stands alone.
 LIKELY, CERTAIN = 0.6, 0.9
 #: Two rulers on one screen must agree this well.
@@ -156,14 +156,12 @@ def _axes(screen: _Screen) -> list[_Axis]:
         one for one in find_tick_columns(screen.frame) if one.support >= LONG or screen.spans(one)
     ]
     read = [_read_beside(screen.frame, column) for column in columns[:MOST_COLUMNS]]
-    if any(one.is_velocity for one in read):
-        return []
+    reach = REACH_PX * screen_zoom(screen.frame)
+    dopplers = [one.column.x for one in read if one.is_velocity]
+    read = [one for one in read if all(abs(one.column.x - x) > reach for x in dopplers)]
     axes = [axis for one in read if (axis := _from_numbers(one.column, one.numbers))]
     if beside := [axis for axis in axes if screen.spans(axis.column)]:
-        best, reach = (
-            max(beside, key=lambda axis: axis.numbers),
-            REACH_PX * screen_zoom(screen.frame),
-        )
+        best = max(beside, key=lambda axis: axis.numbers)
         # The strokes of its numbers can pass for ticks. Another panel's ruler has a say.
         rivals = [axis for axis in beside if axis.numbers == best.numbers]
         far = [axis for axis in axes if abs(axis.column.x - best.column.x) > reach]
@@ -198,10 +196,13 @@ def _read_beside(frame: Grey, column: TickColumn) -> _Legend:
         if beside and match and line.certainty >= LIKELY:
             number = _Number(step, float(match[1]), match[2], line.certainty, line.text == "1")
             sides[box.left + box.right > 2 * x + box.height].append(number)
+    numbers = max(sides, key=lambda side: (sum(not one.is_stroke for one in side), len(side)))
+    # No depth lies above zero, but half of a Doppler axis does.
+    values = [one.value for one in numbers if not one.is_stroke]
     return _Legend(
         column=column,
-        numbers=max(sides, key=lambda side: (sum(not one.is_stroke for one in side), len(side))),
-        is_velocity=any("m/" in text for text in texts),
+        numbers=numbers,
+        is_velocity=any("m/" in text for text in texts) or (0 in values[1:] and values[0] > 0),
         is_plain=column.strays <= len(column.steps) and covered <= len(column.steps) / 2,
     )
 
@@ -215,14 +216,12 @@ def _from_numbers(column: TickColumn, numbers: list[_Number]) -> _Axis | None:
         first = upper.value - step * upper.step
         agreed = [one for one in numbers if abs(first + step * one.step - one.value) < 1e-6]
         units = {one.unit for one in agreed} - {None}
-        # No depth lies above zero, but half of a Doppler axis does.
-        highest = first + step * min(0, numbers[0].step)
         if (
             len(agreed) >= 3 * sum(not (one in agreed or one.is_stroke) for one in numbers)
             and any(one.value and not one.is_stroke for one in agreed)
             and (len(agreed) > 2 or min(one.certainty for one in agreed) >= CERTAIN)
             and (_is_round(step) or _is_round(10 * step))
-            and highest > -1e-6
+            and first > -1e-6
             and len(units) < 2
         ):
             return _Axis(column, first, step, units.pop() if units else None, len(agreed))
@@ -272,12 +271,10 @@ def _unit(screen: _Screen, axis: _Axis) -> str | None:
     column, (left, right) = axis.column, screen.scan.sides_px
     top = screen.scan.width_share(column.first_px, column.first_px + column.length_px / 8)
     width = (right - left) * axis.step / column.step_px
-    # A probe that scans a fan shows more than 25 mm, and a linear one is under 12 cm wide.
-    if top < 0.6 and axis.last < 25:
-        return "cm"
-    if top > 0.85 and axis.last >= 20 and width > 12:
-        return "mm"
-    return "cm" if top > 0.85 and width < 7 else None
+    # A linear probe is 8 to 80 mm wide, and one that scans a fan shows more than 25 mm of depth.
+    if top > 0.85:
+        return "cm" if width < 8 else "mm" if axis.last >= 20 and width > 12 else None
+    return "cm" if axis.last < (25 if top < 0.6 else 10) else None
 
 
 def _is_round(step_mm: float) -> bool:
@@ -292,11 +289,9 @@ def _level_scale(scan: ScanOutline, column: TickColumn, step_mm: float) -> float
         inside = top + 0.05 * column.length_px < row.x < bottom - 0.05 * column.length_px
         if inside or row.length_px < 0.6 * (right - left) or row.support < 0.8 * len(row.steps):
             continue
-        widths = (
-            np.array([length for length in STEPS_MM if length != 2.5 or length == step_mm])
-            / row.step_px
-        )
-        misfits = np.abs(np.log(widths * column.step_px / step_mm))
-        if misfits.min() < math.log(1.5):
-            return float(widths[misfits.argmin()])
+        square_mm = step_mm * row.step_px / column.step_px
+        # Most screens step both rulers alike, so that reading comes first.
+        for length in (step_mm, min(STEPS_MM, key=lambda mm: abs(math.log(mm / square_mm)))):
+            if 0.7 < length / square_mm < 1.42:
+                return length / row.step_px
     return None
