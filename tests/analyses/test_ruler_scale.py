@@ -71,7 +71,9 @@ def test_each_of_several_stills_answers_to_its_own_ruler(scans, screens):
     )
     stills = [screens[0], *others]
     assert codes(limbscope.measure_muscle(stills, mm_per_px=SIZE).table) == [False, True, False]
-    assert codes(limbscope.measure_muscle(stills).table) == [False, True, True]
+    table = limbscope.measure_muscle(stills).table
+    assert table.thickness_mm[1] / table.thickness_mm[0] == pytest.approx(1.25, abs=0.03)
+    assert ["zoom" in cell for cell in table.flag] == [False, False, True]
 
 
 def test_a_stretched_picture_is_not_taken_for_square(screens):

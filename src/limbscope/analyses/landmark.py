@@ -26,7 +26,7 @@ from limbscope.landmark.evidence import Evidence, gather_evidence
 from limbscope.landmark.learned import compact, paper
 from limbscope.landmark.learned.judge import combined, judged
 from limbscope.landmark.learned.model import TrackerModel
-from limbscope.landmark.solve import Solver
+from limbscope.landmark.solve import Solver, as_recorded
 from limbscope.landmark.table import LandmarkTable
 from limbscope.landmark.track import FLAGS, Target, Track, labels_by_point
 from limbscope.muscle.corrections import POINTS
@@ -219,6 +219,7 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
                 tracks = {
                     n: replace(one, flags={**one.flags, **doubt}) for n, one in tracks.items()
                 }
+        tracks = {name: as_recorded(track, evidence) for name, track in tracks.items()}
         span = range(self.info.n_frames)
         check = context.kept("ruler", self.scan, lambda _: check_scale(inputs.recording, span))
         if check.doubted:
@@ -230,6 +231,7 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             placement=Placement.among(self.options.given),
             upside_down=upside_down,
             tracks=tuple(tracks.values()),
+            scan_times_s=evidence.scan_times_s,
         )
         return LandmarkResult(
             analysis=self,
@@ -246,7 +248,8 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
         if card.network == "compact":
             predictions = compact.predict(model, evidence)
         else:
-            predictions = paper.predict(model, recording, evidence.field.box, evidence.progress)
+            unzoomed = evidence.unzooming.applied(recording)
+            predictions = paper.predict(model, unzoomed, evidence.field.box, evidence.progress)
         each = zip(card.points, predictions, card.usual_certainty, strict=True)
         return [judged(point, prediction, usual, evidence) for point, prediction, usual in each]
 

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,7 +21,7 @@ from limbscope.core.labels import Label
 from limbscope.core.options import ANY_CASE, LIMITS, Number, Whole, listed, option
 from limbscope.core.progress import Progress, silent
 from limbscope.io.recording_inputs import panel_choice
-from limbscope.io.recordings import RecordingLike
+from limbscope.io.recordings import RecordingLike, with_info
 from limbscope.io.ruler_scale import ScaleCheck, check_scale
 from limbscope.muscle.corrections import POINTS
 from limbscope.muscle.measure import FOLLOWERS, Columns, Measurement, Measurer, Method
@@ -210,14 +210,20 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
             notes.append(f"The labels of {', '.join(others)} were not used. {POINTS_ADVICE}")
         if unused := sorted({x.muscle for x in self.labels if x.muscle > options.muscles[-1]}):
             notes.append(f"The labels of muscle {unused[0]} were not used: see `muscles`.")
+        if self.info.times_s is None and len(self._span) > 1:
+            notes.append(
+                "It has no frame times, so each picture was measured alone. If they are a "
+                "video's frames, give `fps`."
+            )
         how: dict[str, Any] = {"method": options.method, "settings": options.distortion}
         how |= {"span": self._span, "region": inputs.region}
         with naming(self.info.name):
-            measurer = context.kept(
-                "pass", (self.scan, how), lambda _: Measurer(inputs.recording, **how)
-            )
+            check = context.kept("ruler", (self.scan, self._span), lambda _: self._scale_check())
+            recording = inputs.recording
+            if check.zooms is not None:
+                recording = with_info(recording, replace(self.info, zooms=check.zooms))
+            measurer = context.kept("pass", (self.scan, how), lambda _: Measurer(recording, **how))
             found = measurer.measure(self.labels, options.muscles, context.progress)
-        check = context.kept("ruler", (self.scan, self._span), lambda _: self._scale_check())
         columns = found.columns
         if check.doubted:
             doubted = np.isin(columns["frame"], check.doubted)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from limbscope.core.arrays import Grey
+from limbscope.core.arrays import Floats, Grey
 from limbscope.core.options import Calibration
 from limbscope.core.picture import PixelSpacing
 from limbscope.core.recording import Recording, frame_at
@@ -39,11 +39,14 @@ class ScaleCheck:
         The one to show: that which gave the scale, or which contradicts it.
     doubted, doubts
         The frames whose scale is in doubt, and a sentence that names both values.
+    zooms
+        For stills that take their scales from their rulers, each one's over the first's, or NaN.
     """
 
     reading: Reading | None = None
     doubted: tuple[int, ...] = ()
     doubts: tuple[str, ...] = ()
+    zooms: Floats | None = None
 
 
 def first_reading(recording: Recording, span: range | None = None) -> Reading | None:
@@ -80,26 +83,44 @@ def check_scale(recording: Recording, span: range, *, each: bool = False) -> Sca
     if info.spacing is None or len({panel.spacing for panel in info.panels}) > 1:
         return ScaleCheck()
     spacing, taken = info.spacing, info.spacing_source == SOURCE
-    first = first_reading(recording, span)
+
+    def differs(reading: Reading) -> bool:
+        zoom = 1.0 if info.zooms is None else float(info.zooms[reading.frame])
+        return not (np.isnan(zoom) or _agrees(reading.ruler, spacing, zoom))
+
     if each:
-        rulers = dict(zip(span, map(_read, recording.frames(span.start, span.stop)), strict=True))
-        # One picture's ruler says nothing of another picture's scale.
-        doubted = [n for n, one in rulers.items() if (not _agrees(one, spacing) if one else taken)]
-        against = next((Reading(n, one) for n in doubted if (one := rulers[n])), None)
+        pictures = enumerate(recording.frames(span.start, span.stop), span.start)
+        readings = [Reading(n, ruler) for n, picture in pictures if (ruler := _read(picture))]
+        if taken:
+            return _own_scales(readings, spacing, info.n_frames)
+        against = list(filter(differs, readings))
+        doubted = [reading.frame for reading in against]
     else:
-        against = first if first and not _agrees(first.ruler, spacing) else None
+        readings = [first] if (first := first_reading(recording, span)) else []
+        against, doubted = list(filter(differs, readings)), list(span)
         # A scale that is right after a change of depth is followed back across the change.
-        later = (_read(frame_at(recording, n)) for n in (span[-1], span[len(span) // 2]))
-        if against and any(ruler and _agrees(ruler, spacing) for ruler in later):
-            against = None
-        doubted = list(span) if against else []
-    if not doubted:
-        return ScaleCheck(first if taken else None)
+        for frame in (span[-1], span[len(span) // 2]):
+            ruler = _read(frame_at(recording, frame)) if against else None
+            if ruler and not differs(Reading(frame, ruler)):
+                against = []
+    if not against:
+        return ScaleCheck(readings[0] if taken and readings else None)
     used = " × ".join(dict.fromkeys(f"{size:.4g}" for size in spacing.xy))
-    where = f" in picture {against.frame if against else doubted[0]}" * (each and len(span) > 1)
-    shown = f"the ruler shows {_sizes(against.ruler, ' × ')} mm" if against else "no ruler was read"
-    doubt = f"The pixel size is {used} mm ({info.spacing_source}), but {shown}{where}."
-    return ScaleCheck(against or first, tuple(doubted), (doubt,))
+    where = f" in picture {against[0].frame}" * (each and len(span) > 1)
+    doubt = (
+        f"The pixel size is {used} mm ({info.spacing_source}), but the ruler shows "
+        f"{_sizes(against[0].ruler, ' × ')} mm{where}."
+    )
+    return ScaleCheck(against[0], tuple(doubted), (doubt,))
+
+
+def _own_scales(readings: list[Reading], spacing: PixelSpacing, count: int) -> ScaleCheck:
+    """Give each still the scale of its own ruler, since one says nothing of another's."""
+    zooms = np.full(count, np.nan)
+    for reading in readings:
+        zoom = reading.ruler.mm_per_px / spacing.y_mm
+        zooms[reading.frame] = zoom if _agrees(reading.ruler, spacing, zoom) else np.nan
+    return ScaleCheck(next((one for one in readings if zooms[one.frame] == 1), None), zooms=zooms)
 
 
 def _read(picture: Grey) -> Ruler | None:
@@ -112,8 +133,9 @@ def _read(picture: Grey) -> Ruler | None:
     return ruler
 
 
-def _agrees(ruler: Ruler, spacing: PixelSpacing) -> bool:
+def _agrees(ruler: Ruler, spacing: PixelSpacing, zoom: float = 1) -> bool:
     """Compare both sizes. A level ruler has no numbers, so its step may be half or twice."""
+    spacing = PixelSpacing(zoom * spacing.x_mm, zoom * spacing.y_mm)
     across = np.array([0.5, 1, 2]) * (ruler.level_mm_per_px or spacing.x_mm)
     wide = np.abs(spacing.x_mm / across - 1)
     oblong = max(spacing.xy) > 1.4 * min(spacing.xy)

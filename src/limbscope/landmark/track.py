@@ -23,6 +23,8 @@ FLAGS = {
     "orientation": "the scan does not show which end the probe is at; state `upside_down`",
     "unfamiliar": "the recording is unlike those that the model was trained on",
     "scale": "the pixel size is not the ruler's, or at it the field is not that of a probe",
+    "zoom": "the depth or zoom has changed, so the position in mm is unknown",
+    "colour": "colour, as of Doppler, covers part of the scan",
 }
 
 
@@ -36,6 +38,8 @@ class Track:
         "bone", "tissue" or "model"; `reason` says why, in words.
     points_px
         (x, y), or NaN where the point was not seen.
+    unzoomed_px
+        Where the depth or zoom changes, (x, y) on the screen of the stated scale.
     flags
         A mask for each code of `FLAGS` that the method can raise.
     next_clicks
@@ -52,6 +56,7 @@ class Track:
     labelled: Bools
     flags: Mapping[str, Bools]
     next_clicks: tuple[int, ...] = ()
+    unzoomed_px: Floats | None = None
     upside_down: bool | None = None
 
     @property

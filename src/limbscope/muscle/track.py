@@ -27,6 +27,9 @@ FLAGS = {
     "Check the depth setting, and mm against cm.",
     "upside_down": "The skin seems to be at the bottom. Export the scan with the skin at the top.",
     "implausible": "The thickness, length or pennation is outside what leg muscles have.",
+    "colour": "Colour, as of Doppler, covers part of the scan. Record in grey alone.",
+    "zoom": "The depth or zoom has changed, so the pixel size is unknown. Measure these `frames` "
+    "with their own `mm_per_px`.",
     "drift": "The followed fascicle has left the direction that the picture shows.",
 }
 
