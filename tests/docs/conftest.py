@@ -17,6 +17,7 @@ from limbscope.io.meshes import write_mesh
 from limbscope.io.video_out import write_video
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.phantoms.muscle import MusclePhantom
+from limbscope.phantoms.screen import Screen
 from limbscope.phantoms.socket import SHORT_TRIAL
 
 OSIM = """<OpenSimDocument Version="40000"><Model name="leg"><BodySet><objects>
@@ -43,6 +44,8 @@ def calf(folder):
     lengths_mm = 50 + 8 * np.cos(2 * np.pi * times_s)
     scans = list(phantom.frames(lengths_mm[:20]))
     write_video(folder / "calf.mp4", [*scans * 5, scans[0]], times_s)
+    screens = [Screen().around(scan, phantom.scanner.mm_per_px) for scan in scans[:4]]
+    write_video(folder / "screen.mp4", screens, times_s[:4])
     starts = pd.DataFrame({"event": "start", "time_s": range(6)})
     starts.to_csv(folder / "calf.events.csv", index=False)
     manual = pd.DataFrame({"file": "calf.mp4", "frame": range(101), "FL": lengths_mm})
