@@ -137,7 +137,9 @@ def judged(screens: Iterator[tuple[str, np.ndarray, float]]) -> pd.DataFrame:
         error = abs(ruler.mm_per_px - size) / (size or 1e-9) if ruler else np.nan
         level = ruler and ruler.level_mm_per_px
         oblong = bool(level) and abs(level / ruler.mm_per_px - 1) > WRONG
-        rows.append((kind, bool(ruler), error > WRONG, oblong, 100 * error, spent_ms))
+        rows.append(
+            (kind, bool(ruler), error > WRONG, oblong, 100 * error if size else np.nan, spent_ms)
+        )
     table = pd.DataFrame(rows, columns=["kind", "read", "wrong", "oblong", "error_pct", "ms"])
     return table.groupby("kind", sort=False).agg(
         screens=("read", "size"),
@@ -161,8 +163,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("fonts", type=Path)
-    parser.add_argument("--count", type=int, default=300, help="drawn screens of each kind")
-    parser.add_argument("--seed", type=int, default=1, help="0 was used in development")
+    parser.add_argument("--count", type=int, default=200, help="drawn screens of each kind")
+    parser.add_argument("--seed", type=int, default=2, help="0 and 1 were used in development")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     screens = drawn(find_fonts(options.fonts), options.count, options.seed)

@@ -79,6 +79,12 @@ def test_a_level_ruler_gives_the_width_of_a_pixel():
     assert read(Screen(), 40).level_mm_per_px is None
 
 
+@pytest.mark.parametrize("zoom", [0.7, 0.85, 1.2])
+def test_a_real_m_mode_axis_is_not_read(reference_data, zoom):
+    screen = cv2.imread(str(reference_data / "scale/toshiba_over_m_mode.png"), 0)[200:]
+    assert read_ruler(cv2.resize(screen, None, fx=zoom, fy=zoom)) is None
+
+
 def test_real_screens_are_read_rightly_or_not_at_all(reference_data):
     for row in pd.read_csv(reference_data / "scale/truth.csv").itertuples():
         ruler = read_ruler(frame_at(open_recording(reference_data / row.file), 0))

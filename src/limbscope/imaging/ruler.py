@@ -138,8 +138,7 @@ def read_ruler(frame: Grey) -> Ruler | None:
     unit = axis.unit or _unit(screen, axis)
     if unit is None or not _is_round(step_mm := axis.step * MM_IN[unit]):
         return None
-    near_field = column.first_px, column.first_px + column.length_px / 4
-    if screen.scan is None or screen.scan.level_share(*near_field) > 0.4:
+    if screen.scan is None or screen.scan.is_m_mode:
         return None
     depths_mm = axis.first * MM_IN[unit] + step_mm * column.steps
     ticks = zip(column.y_px.tolist(), depths_mm.round(3).tolist(), strict=True)
@@ -272,7 +271,7 @@ def _unit(screen: _Screen, axis: _Axis) -> str | None:
     top = screen.scan.width_share(column.first_px, column.first_px + column.length_px / 8)
     width = (right - left) * axis.step / column.step_px
     # A linear probe is 8 to 80 mm wide, and one that scans a fan shows more than 25 mm of depth.
-    if top > 0.85:
+    if top > 0.85 or screen.scan.has_upright_sides:
         return "cm" if width < 8 else "mm" if axis.last >= 20 and width > 12 else None
     return "cm" if axis.last < (25 if top < 0.6 else 10) else None
 

@@ -12,6 +12,8 @@ from limbscope.core.arrays import Bools, Grey
 CELL_PX = 4
 #: Speckle that is narrower than this many cells is print.
 PRINT_CELLS = 7
+#: A sixteenth of the width away, the grain of real B-mode scans correlates by at most 0.12.
+M_MODE_CORRELATION = 0.17
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,23 @@ class ScanOutline:
         rows = slice(max(int(top_px) // CELL_PX, 0), int(bottom_px) // CELL_PX + 1)
         return float(self.cells[rows].any(0).sum() / self.cells.any(0).sum())
 
-    def level_share(self, top_px: float, bottom_px: float) -> float:
-        """Give the share of rows that are alike from side to side, as still tissue is in M-mode."""
-        left, right = self.sides_px
+    @property
+    def has_upright_sides(self) -> bool:
+        """Whether most of its rows reach both of its sides, as no fan's do."""
+        cells = self.cells[self.cells.any(1)][:, self.cells.any(0)]
+        rim = cells.shape[1] // 30 + 1
+        return bool(np.mean(cells[:, :rim].any(1) & cells[:, -rim:].any(1)) > 0.6)
+
+    @property
+    def is_m_mode(self) -> bool:
+        """Whether the fine grain of its top quarter runs on sideways, as still tissue's does."""
+        (left, right), (top, bottom) = self.sides_px, self.ends_px
         aside = (right - left) // 10
-        band = self.frame[max(int(top_px), 0) : int(bottom_px), left + aside : right - aside]
-        edges = np.diff(band.astype(np.float32), axis=0)
-        return float(np.mean(edges.mean(1) ** 2 > 0.6 * (edges**2).mean(1) + 0.1))
+        band = self.frame[top : top + (bottom - top) // 4, left + aside : right - aside]
+        bends = np.diff(band.astype(np.float32), 2, axis=0)
+        grain, lag = np.sign(bends) * (np.abs(bends) > 1), band.shape[1] // 16 + 1
+        here, along = grain[:, lag:], grain[:, :-lag]
+        return bool((here * along).sum() > M_MODE_CORRELATION * (here * here).sum())
 
     def painted_out(self) -> Grey:
         """Give the frame with the inside of the scan in black."""
