@@ -164,7 +164,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("fonts", type=Path)
     parser.add_argument("--count", type=int, default=200, help="drawn screens of each kind")
-    parser.add_argument("--seed", type=int, default=2, help="0 and 1 were used in development")
+    parser.add_argument("--seed", type=int, default=3, help="0 to 2 were used in development")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     screens = drawn(find_fonts(options.fonts), options.count, options.seed)

@@ -63,6 +63,7 @@ def test_doubt_gives_no_answer():
     assert read_ruler(speckle()) is None
     assert read_ruler(np.zeros((1, 1), np.uint8)) is None
     assert read(plain, 40) is None
+    assert read(replace(plain, settings=["25cm"]), 25) is None  # As if 2.5 had lost its point.
     assert read(replace(plain, settings=["4cm", "Focus 2.0cm"]), 40) is None
     assert read(Screen(), 40, names=["0", "1", "3", "4", "8"]) is None
     assert read(Screen(), 40, names=["40", "20", "0", "-20", "-40"]) is None

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-import cv2
 import numpy as np
 
 from limbscope.core.arrays import Grey
@@ -31,6 +30,8 @@ SHALLOWEST_MM, DEEPEST_MM = 6, 360
 LIKELY, CERTAIN = 0.6, 0.9
 #: Two rulers on one screen must agree this well.
 AGREEMENT = 0.02
+#: The least share of its width that a linear scan has at its top, and the most that a fan has.
+LINEAR_SHARE, FAN_SHARE = 0.85, 0.6
 #: So many columns of ticks are tried.
 MOST_COLUMNS = 6
 #: A column of so many ticks is tried wherever it is, as it may be another panel's ruler.
@@ -111,6 +112,11 @@ class _Screen:
         shared = min(bottom, column.first_px + column.length_px) - max(top, column.first_px)
         return shared >= 0.6 * (bottom - top)
 
+    def top_share(self, column: TickColumn) -> float:
+        """Give the share of its whole width that the scan has beside the top of the ticks."""
+        top = column.first_px, column.first_px + column.length_px / 8
+        return self.scan.width_share(*top) if self.scan else np.nan
+
     def starts_at(self, column: TickColumn) -> bool:
         """Say whether the first tick is level with the top of the scan."""
         slack = 0.015 * len(self.frame)
@@ -138,9 +144,14 @@ def read_ruler(frame: Grey) -> Ruler | None:
     unit = axis.unit or _unit(screen, axis)
     if unit is None or not _is_round(step_mm := axis.step * MM_IN[unit]):
         return None
+    depths_mm = axis.first * MM_IN[unit] + step_mm * column.steps
     if screen.scan is None or screen.scan.is_m_mode:
         return None
-    depths_mm = axis.first * MM_IN[unit] + step_mm * column.steps
+    # A decimal point that was missed would make the scan ten times too large.
+    width_mm = np.ptp(screen.scan.sides_px) * step_mm / column.step_px
+    linear = screen.top_share(column) > LINEAR_SHARE
+    if depths_mm[-1] > DEEPEST_MM or (linear and min(width_mm, depths_mm[-1]) >= 100):
+        return None
     ticks = zip(column.y_px.tolist(), depths_mm.round(3).tolist(), strict=True)
     return Ruler(
         mm_per_px=step_mm / column.step_px,
@@ -151,11 +162,11 @@ def read_ruler(frame: Grey) -> Ruler | None:
 
 def _axes(screen: _Screen) -> list[_Axis]:
     """Give depths to the columns of ticks, on the strongest kind of evidence that any has."""
-    columns = [
-        one for one in find_tick_columns(screen.frame) if one.support >= LONG or screen.spans(one)
-    ]
+    zoom = screen_zoom(screen.frame)
+    found = find_tick_columns(screen.frame, zoom)
+    columns = [one for one in found if one.support >= LONG or screen.spans(one)]
     read = [_read_beside(screen.frame, column) for column in columns[:MOST_COLUMNS]]
-    reach = REACH_PX * screen_zoom(screen.frame)
+    reach = REACH_PX * zoom
     dopplers = [one.column.x for one in read if one.is_velocity]
     read = [one for one in read if all(abs(one.column.x - x) > reach for x in dopplers)]
     axes = [axis for one in read if (axis := _from_numbers(one.column, one.numbers))]
@@ -268,12 +279,12 @@ def _unit(screen: _Screen, axis: _Axis) -> str | None:
     if stated or screen.scan is None:
         return stated.pop() if len(stated) == 1 else None
     column, (left, right) = axis.column, screen.scan.sides_px
-    top = screen.scan.width_share(column.first_px, column.first_px + column.length_px / 8)
+    top = screen.top_share(column)
     width = (right - left) * axis.step / column.step_px
     # A linear probe is 8 to 80 mm wide, and one that scans a fan shows more than 25 mm of depth.
-    if top > 0.85 or screen.scan.has_upright_sides:
+    if top > LINEAR_SHARE or screen.scan.has_upright_sides:
         return "cm" if width < 8 else "mm" if axis.last >= 20 and width > 12 else None
-    return "cm" if axis.last < (25 if top < 0.6 else 10) else None
+    return "cm" if axis.last < (25 if top < FAN_SHARE else 10) else None
 
 
 def _is_round(step_mm: float) -> bool:
@@ -283,10 +294,10 @@ def _is_round(step_mm: float) -> bool:
 def _level_scale(scan: ScanOutline, column: TickColumn, step_mm: float) -> float | None:
     """Give a pixel's width from a row of ticks along the top or the bottom of the scan."""
     left, right = scan.sides_px
-    top, bottom = column.first_px, column.first_px + column.length_px
-    for row in find_tick_columns(np.asarray(cv2.transpose(scan.frame), np.uint8)):
-        inside = top + 0.05 * column.length_px < row.x < bottom - 0.05 * column.length_px
-        if inside or row.length_px < 0.6 * (right - left) or row.support < 0.8 * len(row.steps):
+    top, bottom = (round(column.first_px + share * column.length_px) for share in (0.05, 0.95))
+    bands = (np.ascontiguousarray(band.T) for band in (scan.frame[bottom:], scan.frame[: top + 1]))
+    for row in (row for band in bands for row in find_tick_columns(band, screen_zoom(scan.frame))):
+        if row.length_px < 0.6 * (right - left) or row.support < 0.8 * len(row.steps):
             continue
         square_mm = step_mm * row.step_px / column.step_px
         # Most screens step both rulers alike, so that reading comes first.

@@ -1,6 +1,7 @@
 """Find columns of evenly spaced ticks: small bright marks on a plain ground."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -13,7 +14,7 @@ CONTRAST = 24
 #: Ticks that are closer than this blur together.
 CLOSEST_PX = 5
 #: A ruler spans at least this share of the picture.
-SHORTEST = 0.12
+SHORTEST = 0.2
 #: Focus markers and traces may hide this many ticks in a row.
 HIDDEN = 2
 #: Sizes in pixels are for a screen of this height, and grow with a larger one.
@@ -56,14 +57,19 @@ def screen_zoom(frame: Grey) -> float:
     return max(1.0, min(frame.shape) / SCREEN_PX)
 
 
-def find_tick_columns(frame: Grey) -> list[TickColumn]:
+def find_tick_columns(frame: Grey, zoom: float) -> list[TickColumn]:
     """List the columns that could be rulers, the best first. Transpose a frame for level ones."""
-    zoom = screen_zoom(frame)
     marks = _lone_marks(frame, zoom)
-    tops = cv2.subtract(marks[1:], marks[:-1])
+    # Each mark begins and ends once down its column, so the edges come in pairs.
+    framed = cv2.copyMakeBorder(cv2.transpose(marks), 0, 0, 1, 1, cv2.BORDER_CONSTANT)
+    xs, edges = np.divmod(np.flatnonzero(framed[:, 1:] != framed[:, :-1]), len(frame) + 1)
+    middles = (edges[::2] + edges[1::2] - 1) / 2
+    places, firsts, counts = np.unique(xs[::2], return_index=True, return_counts=True)
+    extents = middles[firsts + counts - 1] - middles[firsts]
     found = []
-    for x in np.flatnonzero(cv2.reduce(tops, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S) >= 3 * 255):
-        if column := _column(frame[:, x], marks[:, x], int(x), zoom):
+    for i in np.flatnonzero((counts >= 3) & (extents >= SHORTEST * len(frame))):
+        x, seeds = int(places[i]), middles[firsts[i] : firsts[i] + counts[i]].tolist()
+        if column := _column(frame[:, x], seeds, x, zoom):
             found.append(column)
     kept: list[TickColumn] = []
     for one in sorted(found, key=lambda one: (one.support, one.ink), reverse=True):
@@ -114,13 +120,12 @@ def _lone_marks(frame: Grey, zoom: float) -> Image:
     return cv2.subtract(marks, lines)
 
 
-def _column(profile: Grey, lone: Image, x: int, zoom: float) -> TickColumn | None:
+def _column(profile: Grey, seeds: list[float], x: int, zoom: float) -> TickColumn | None:
     """Fit even steps to the marks down one column, starting from those that stand alone."""
-    seeds = np.flatnonzero(np.diff(lone > 0, prepend=False, append=False)).reshape(-1, 2).mean(1)
-    gaps, slack = np.diff(seeds).tolist(), 1.6 * zoom
+    gaps, slack = [lower - upper for upper, lower in pairwise(seeds)], 1.6 * zoom
     starts = [
-        (seed - 0.5, gap)
-        for i, (seed, gap) in enumerate(zip(seeds.tolist(), gaps, strict=False))
+        (seed, gap)
+        for i, (seed, gap) in enumerate(zip(seeds, gaps, strict=False))
         if gap >= CLOSEST_PX
         and any(
             abs(other - round(other / gap) * gap) <= slack < other
@@ -131,7 +136,7 @@ def _column(profile: Grey, lone: Image, x: int, zoom: float) -> TickColumn | Non
         return None
     window = np.ones((round(9 * zoom) | 1, 1), np.uint8)
     raised = cv2.morphologyEx(profile[:, None].copy(), cv2.MORPH_TOPHAT, window)[:, 0]
-    ink = np.maximum(raised - 0.35 * float(raised[lone > 0].mean()), 0)
+    ink = np.maximum(raised - 0.35 * float(raised[np.array(seeds, int)].mean()), 0)
     firsts = np.flatnonzero(np.diff(ink > 0, prepend=False))[::2]
     if len(firsts) < FEWEST_TICKS:
         return None
