@@ -296,8 +296,10 @@ def _level_scale(scan: ScanOutline, column: TickColumn, step_mm: float) -> float
     left, right = scan.sides_px
     top, bottom = (round(column.first_px + share * column.length_px) for share in (0.05, 0.95))
     bands = (np.ascontiguousarray(band.T) for band in (scan.frame[bottom:], scan.frame[: top + 1]))
-    for row in (row for band in bands for row in find_tick_columns(band, screen_zoom(scan.frame))):
-        if row.length_px < 0.6 * (right - left) or row.support < 0.8 * len(row.steps):
+    rows = [row for band in bands for row in find_tick_columns(band, screen_zoom(scan.frame))]
+    for row in sorted(rows, key=lambda row: -row.support):
+        # A row of buttons is evenly spaced too, but short and full of other marks.
+        if row.length_px < 0.6 * (right - left) or row.support < max(4, 0.9 * len(row.steps)):
             continue
         square_mm = step_mm * row.step_px / column.step_px
         # Most screens step both rulers alike, so that reading comes first.
