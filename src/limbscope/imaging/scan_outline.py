@@ -1,6 +1,7 @@
 """The rough outline of the scan on one frame, as evidence of what a ruler measures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -11,6 +12,8 @@ from limbscope.core.arrays import Bools, Grey
 CELL_PX = 4
 #: Speckle that is narrower than this many cells is print.
 PRINT_CELLS = 7
+#: A sixteenth of the width away, the grain of real B-mode scans correlates by at most 0.12.
+M_MODE_CORRELATION = 0.17
 
 
 @dataclass(frozen=True)
@@ -39,26 +42,41 @@ class ScanOutline:
         columns = np.flatnonzero(self.cells.any(0))
         return int(columns[0]) * CELL_PX, int(columns[-1] + 1) * CELL_PX
 
-    @property
-    def ends_px(self) -> tuple[float, float]:
+    @cached_property
+    def ends_px(self) -> tuple[int, int]:
         """Its top and bottom near its middle, where the ruler of a curved probe applies."""
-        left, right = np.array(self.sides_px) // CELL_PX
-        aside = (right - left) * 2 // 5
-        rows = np.flatnonzero(self.cells[:, left + aside : right - aside].mean(1) > 0.6)
-        return (rows[0] * CELL_PX, (rows[-1] + 1) * CELL_PX) if len(rows) else (np.nan, np.nan)
+        left, right = self.sides_px
+        middle = slice((9 * left + 7 * right) // 16, (7 * left + 9 * right) // 16 + CELL_PX)
+        cells = self.cells[:, middle.start // CELL_PX : middle.stop // CELL_PX]
+        rows = np.flatnonzero(cells.any(1)) * CELL_PX
+        # Compression spreads speckle over the edge, so the top is where the grey first rises.
+        start = max(rows[0] - 2 * CELL_PX, 0)
+        band = self.frame[start : rows[0] + 6 * CELL_PX, middle].astype(np.float32)
+        change = np.diff(band, axis=0).clip(0).mean(1)
+        return int(start + 1 + np.argmax(change >= change.max() / 3)), int(rows[-1] + CELL_PX)
 
     def width_share(self, top_px: float, bottom_px: float) -> float:
         """Give the share of its whole width that it reaches between two rows."""
         rows = slice(max(int(top_px) // CELL_PX, 0), int(bottom_px) // CELL_PX + 1)
         return float(self.cells[rows].any(0).sum() / self.cells.any(0).sum())
 
-    def level_share(self, top_px: float, bottom_px: float) -> float:
-        """Give the share of rows that are alike from side to side, as still tissue is in M-mode."""
-        left, right = self.sides_px
+    @property
+    def has_upright_sides(self) -> bool:
+        """Whether most of its rows reach both of its sides, as no fan's do."""
+        cells = self.cells[self.cells.any(1)][:, self.cells.any(0)]
+        rim = cells.shape[1] // 30 + 1
+        return bool(np.mean(cells[:, :rim].any(1) & cells[:, -rim:].any(1)) > 0.6)
+
+    @property
+    def is_m_mode(self) -> bool:
+        """Whether the fine grain of its top quarter runs on sideways, as still tissue's does."""
+        (left, right), (top, bottom) = self.sides_px, self.ends_px
         aside = (right - left) // 10
-        band = self.frame[max(int(top_px), 0) : int(bottom_px), left + aside : right - aside]
-        edges = np.diff(band.astype(np.float32), axis=0)
-        return float(np.mean(edges.mean(1) ** 2 > 0.6 * (edges**2).mean(1) + 0.1))
+        band = self.frame[top : top + (bottom - top) // 4, left + aside : right - aside]
+        bends = np.diff(band.astype(np.float32), 2, axis=0)
+        grain, lag = np.sign(bends) * (np.abs(bends) > 1), band.shape[1] // 16 + 1
+        here, along = grain[:, lag:], grain[:, :-lag]
+        return bool((here * along).sum() > M_MODE_CORRELATION * (here * here).sum())
 
     def painted_out(self) -> Grey:
         """Give the frame with the inside of the scan in black."""
