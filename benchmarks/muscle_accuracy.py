@@ -1,6 +1,6 @@
 """The muscle methods against three raters' mean, and the paper's Table 1 and sensitivity study.
 
-    python benchmarks/muscle_accuracy.py DATA [raters] [table1] [sensitivity]
+    python benchmarks/muscle_accuracy.py DATA [raters] [soleus] [table1] [sensitivity]
 
 The raters took the muscle's height at one side of the picture and the fascicles' angle to the
 superficial aponeurosis. The same measures are worked out here from each result's three lines.
@@ -72,6 +72,20 @@ def raters(data: Path) -> None:
     show("RMSE by confidence", groups.apply(errors, MEASURES[1:2]).assign(frames=groups.size()))
 
 
+def soleus(data: Path) -> None:
+    """Compare the edges of a soleus with model-labelled ones, at one column of four frames a clip."""
+    rows = {}
+    for file, truth in pd.read_csv(data / "soleus/truth.csv").groupby("file"):
+        scale = truth.mm_per_px.iloc[0]
+        table = limbscope.measure_muscle(data / "soleus" / file, mm_per_px=scale).table
+        at, off = table.loc[truth.frame].set_index(truth.index), []
+        for line, wanted in (("superficial", truth.top_y_px), ("deep", truth.bottom_y_px)):
+            x0, y0, x1, y1 = (at[f"{line}_{c}_px"] for c in ("x0", "y0", "x1", "y1"))
+            off.append(scale * (y0 + (y1 - y0) * (truth.x_px - x0) / (x1 - x0) - wanted).abs())
+        rows[file] = {"worst_edge_mm": np.max(off), "flagged_pct": 100 * (table.flag != "").mean()}
+    show("Soleus", pd.DataFrame(rows).T)
+
+
 def table1(data: Path) -> None:
     """Remake the paper's Table 1: RMSE is the mean and SD over the isokinetic clips."""
     truth = pd.read_csv(data / "videos" / "truth.csv")
@@ -135,7 +149,7 @@ def sensitivity(data: Path) -> None:
 
 def main() -> None:
     """Run the studies that are asked for, or all."""
-    studies = {study.__name__: study for study in (raters, table1, sensitivity)}
+    studies = {study.__name__: study for study in (raters, soleus, table1, sensitivity)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("studies", nargs="*", default=list(studies))

@@ -1,9 +1,11 @@
 """How often the default method takes the wrong pair of lines, and whether it says so.
 
     python benchmarks/muscle_pairs.py DATA [--test]
+    python benchmarks/muscle_pairs.py DATA --models FOLDER --sources rectus-512 dltrack-417
 
 A pair is wrong where either line is 3 mm or more from its aponeurosis. The traced pictures
-state no scale, so each counts as 50 mm tall.
+state no scale, so each counts as 50 mm tall. The second form scores networks that were trained
+without those sources, on them and on stacks.
 """
 
 import argparse
@@ -15,13 +17,16 @@ import cv2
 import numpy as np
 import pandas as pd
 from harder_scans import CHANGES, Traced, field_only
+from stacked_scans import stacked_scans
 
 import limbscope
+from limbscope.imaging.networks import open_session
+from limbscope.muscle import layers
 
 sys.path.append(str(Path(__file__).parents[1] / "training" / "muscle_layers"))
-from scenes import PICTURE_HEIGHT_MM, allowed_names
+from scenes import PICTURE_HEIGHT_MM, allowed_names, source_of
 
-WRONG_MM = 3
+WRONG_MM, STACKS = 3, 150
 LINES = [[f"{line}_{c}_px" for c in ("x0", "y0", "x1", "y1")] for line in ("superficial", "deep")]
 
 
@@ -51,6 +56,13 @@ def rated_scans(folder: Path) -> Iterator[Traced]:
             yield Traced(picture, rated.mm_per_px, ends.mean(1))
 
 
+def cross_sections(folder: Path) -> Iterator[Traced]:
+    """Give scans across the leg, which show no fascicles. No pair is right in them."""
+    for row in pd.read_csv(folder / "truth.csv").drop_duplicates("file").itertuples():
+        picture = cv2.imread(str(folder / row.file), cv2.IMREAD_GRAYSCALE)
+        yield Traced(picture, row.mm_per_px, np.full((2, 2), np.nan))
+
+
 def judge(scan: Traced) -> dict[str, float]:
     """Measure one scan."""
     row = limbscope.measure_muscle(scan.picture, mm_per_px=scan.mm_per_px).table.iloc[0]
@@ -64,6 +76,7 @@ def judge(scan: Traced) -> dict[str, float]:
         "wrong_unflagged_pct": 100 * (wrong and not flagged),
         "right_flagged_pct": 100 * (flagged and not wrong),
         "right_pair_doubted_pct": 100 * ("pair" in row.flag and not wrong),
+        "length_given_pct": 100 * np.isfinite(row.fascicle_length_mm),
         "confidence": row.confidence,
     }
 
@@ -73,25 +86,38 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--test", action="store_true", help="score the pictures of test.csv too")
+    parser.add_argument("--models", type=Path, help="a folder of other networks")
+    parser.add_argument("--sources", nargs="*", default=(), help="those that they never saw")
     options = parser.parse_args()
     masks, rng = options.data / "muscle" / "masks", np.random.default_rng(0)
     trained, aside = allowed_names(masks)
-    sets = {
-        "rated stills": rated_scans(options.data / "muscle" / "stills"),
-        "set aside": traced_scans(masks, aside),
-        "trained on": traced_scans(masks, trained[::8]),
-    }
+    rated = [field_only(scan) for scan in rated_scans(options.data / "muscle" / "stills")]
+    plain = {"stacks": list(stacked_scans(rated, STACKS))}
+    sets = {"rated stills": rated, "set aside": map(field_only, traced_scans(masks, aside))}
+    if options.models:
+        networks = [open_session(path.read_bytes()) for path in options.models.glob("*.onnx")]
+        layers._networks, sets = lambda: networks, {}
+        for source in options.sources:
+            names = [name for name in trained + aside if source_of(masks, name) == source]
+            plain[source] = traced_scans(masks, names)
+    else:
+        plain["cross-sections"] = cross_sections(options.data / "landmark" / "crests")
     rows = [
         {"set": name, "change": label} | judge(change(scan, rng))
         for name, scans in sets.items()
-        for scan in map(field_only, scans)
+        for scan in scans
         for label, change in CHANGES.items()
+    ]
+    rows += [
+        {"set": name, "change": None} | judge(scan)
+        for name, scans in plain.items()
+        for scan in scans
     ]
     if options.test:
         scans = traced_scans(masks, pd.read_csv(masks / "test.csv")["file"].tolist())
-        rows += [{"set": "test", "change": "as it is"} | judge(scan) for scan in scans]
+        rows += [{"set": "test"} | judge(scan) for scan in scans]
     table = pd.DataFrame(rows)
-    unseen = table[table["set"] != "trained on"]
+    unseen = table[table["set"] != "cross-sections"]
     bands = pd.cut(unseen["confidence"], [-0.01, 0.4, 0.7, 0.8, 0.9, 1])
     for groups in (table.groupby("set"), unseen.groupby("change"), unseen.groupby(bands)):
         means = groups[[column for column in table if column.endswith("_pct")]].mean()

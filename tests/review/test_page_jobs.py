@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from limbscope import measure_muscle, open_recording, track_landmarks
 from limbscope.io.settings import read_settings
-from limbscope.muscle.evidence import Follower
+from limbscope.muscle.follower import Follower
 
 CALF, SOCKET = (520, 442), (240, 192)
 
@@ -97,9 +97,9 @@ def test_a_line_can_be_drawn_and_long_work_stopped(serve, visit, calf, out, monk
     calf.with_suffix(".limbscope.toml").write_text("mm_per_px = 0.125\n")
     go_on, take = threading.Event(), Follower.take
 
-    def slowly(follower, frame, crop):
-        assert frame < 33 or go_on.wait(60)
-        take(follower, frame, crop)
+    def slowly(follower, shot, roof=None):
+        assert shot.frame < 33 or go_on.wait(60)
+        take(follower, shot, roof)
 
     monkeypatch.setattr(Follower, "take", slowly)
     tab = visit(serve(calf))
@@ -194,3 +194,23 @@ def test_the_scan_tab_saves_each_setting(serve, visit, socket):
     assert (settings.fps, settings.side, settings.probe) == (12.5, "left", "anterior")
     assert (settings.region.slices, settings.upside_down) == (np.s_[20:171, 10:221], False)
     np.testing.assert_allclose(settings.socket_edge_px, [(20, 30), (120, 32), (200, 30)], atol=0.5)
+
+
+def test_all_muscles_are_shown_and_a_click_chooses_one(serve, visit, calf, out):
+    calf.with_suffix(".limbscope.toml").write_text("mm_per_px = 0.125\n")
+    tab, saved = visit(serve(calf)), out / "calf.muscle.csv"
+    tab.push("Muscle", "tab")
+    tab.push("Measure the muscle")
+    tab.settled()
+    tab.page.get_by_label("Muscles").select_option(label="All")
+    tab.settled()
+    expect(tab.page.get_by_label("Working on").locator("option")).to_have_count(2)
+    assert table_of(saved).thickness_mm[:2].tolist() == pytest.approx([18, 13], abs=0.6)
+    tab.push("Click inside the right one")
+    tab.page.mouse.click(*tab.spot(260, 300, CALF))
+    tab.settled()
+    assert pd.read_csv(calf.with_suffix(".labels.csv")).point.tolist() == ["inside"]
+    assert table_of(saved).thickness_mm[:2].tolist() == pytest.approx([13, 13], abs=0.6)
+    tab.push("Forget that click")
+    tab.settled()
+    assert table_of(saved).thickness_mm[0] == pytest.approx(18, abs=0.6)

@@ -27,12 +27,12 @@ SHAPES = ((160, 160), (192, 160), (224, 160), (256, 192), (192, 224))
 #: How often an example is a public picture, a painted muscle, or a painted scan of no muscle.
 SHARES = (0.56, 0.39, 0.05)
 #: Steps, peak learning rate and stacks a batch: from nothing, and then with stacks.
-COURSES = (8000, 5e-3, 0), (4000, 2e-3, 5)
+COURSES = (8000, 5e-3, 0), (4000, 1.5e-3, 4)
 #: The aponeuroses are thin, and they are what is wanted.
 CLASS_WEIGHTS = (1.0, 3.0, 1.0, 3.0, 0.6, 0.4)
 #: From this share of the way on, the pictures with only their fascicles traced join in.
 SELF_LABEL_FROM = 0.5
-#: Members that differ make a better committee, so only those from this one on see hooks.
+#: Members that differ make a better committee, so at first only those from this one see hooks.
 FIRST_WITH_HOOKS = 3
 
 
@@ -98,7 +98,7 @@ def train(
         scenes = [public[k] for k in drawn]
         for pool, count in zip((painted, others), counts[1:], strict=True):
             scenes += [pool[k] for k in rng.integers(len(pool), size=count)]
-        if seed >= FIRST_WITH_HOOKS:
+        if start or seed >= FIRST_WITH_HOOKS:
             scenes[::2] = [hooked(rng, scene) for scene in scenes[::2]]
         batch = [example(rng, rearranged(rng, scene, donors), shape) for scene in scenes]
         for _ in range(stacked):

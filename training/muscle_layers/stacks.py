@@ -93,6 +93,17 @@ def _with_sheet(
     return pixels + grey * grain * np.exp(-(np.minimum(np.abs(off / half), 4) ** 2.5))
 
 
+def _bright_fascicle(
+    rng: Generator, line: Floats, angle_deg: float
+) -> tuple[Floats, float, Floats]:
+    """Give the path, half width and grey of a fascicle that peels away from an aponeurosis."""
+    run = (np.arange(len(line)) - rng.uniform(0.2, 0.8) * len(line)) * np.sign(angle_deg)
+    slope = np.tan(np.radians(min(abs(angle_deg), rng.uniform(7, 25))))
+    fading = np.exp(-((run / (rng.uniform(12, 45) * PX_PER_MM)) ** 2))
+    grey = rng.uniform(0.2, 0.7) * fading * (run > 0)
+    return line + slope * run.clip(0), rng.uniform(1.2, 3), grey
+
+
 def stack_scene(rng: Generator, bands: list[Band], donors: list[Scene]) -> Scene:
     """Lay fat, perhaps the last sliver of a muscle, and then three muscles, on each other."""
     width, height = int(rng.uniform(40, 60) * PX_PER_MM), int(62 * PX_PER_MM)
@@ -110,14 +121,15 @@ def stack_scene(rng: Generator, bands: list[Band], donors: list[Scene]) -> Scene
     line = fat_mm * (1 + rng.normal(0, 0.15) * across) * PX_PER_MM + wavy(0.3)
     sheets, sliver = [], None
     level, angle = rng.uniform(0.15, 0.4), rng.uniform(8, 42)
-    if rng.random() < 0.5:
-        side, reach = rng.choice([-1, 1]), rng.uniform(0.4, 1.2)
+    if rng.random() < 0.4:
+        side, reach = rng.choice([-1, 1]), rng.uniform(0.6, 1.3)
         taper = np.maximum(1 - (0.5 + side * across) / reach, 0) ** rng.uniform(0.9, 1.8)
-        wedge = rng.uniform(2, SLIVER_MM * min(1, reach / 0.7)) * PX_PER_MM * taper
+        wedge = rng.uniform(2, SLIVER_MM) * PX_PER_MM * taper
         line = line + rng.uniform(0, 0.35) * (wedge.max() - wedge)
         sheets.append((line, rng.uniform(1.2, 2.5), rng.uniform(0.2, 0.7)))
         sliver, shine = line - 2, level * rng.uniform(0.7, 2.4)
-        inside = shine * _laid(rng, bands, rows - line, rng.uniform(-20, 20))
+        # A muscle's last fascicles run down to its tip, unlike those beside a bright fascicle.
+        inside = shine * _laid(rng, bands, rows - line, side * rng.uniform(0, 20))
         pixels = np.where(rows > line, inside, pixels)
         line = line + wedge + rng.uniform(0, 1.2) * PX_PER_MM
     edges, turn = [], 0.0
@@ -128,6 +140,8 @@ def stack_scene(rng: Generator, bands: list[Band], donors: list[Scene]) -> Scene
             half, grey = rng.uniform(0.8, 2), rng.uniform(0, 0.2)
         sheets.append((line, half, grey))
         edges.append([line - half, line + half])
+        if number == 0 and rng.random() < (0.6 if sliver is None else 0.1):
+            sheets.append(_bright_fascicle(rng, line, angle))
         inside = level * _laid(rng, bands, rows - line, angle)
         # Echoes fade below a bright sheet, and again at the floor of a muscle.
         inside *= 1 + rng.uniform(-0.2, 0.9) * np.exp(-np.abs(rows - line) / rng.uniform(6, 30))

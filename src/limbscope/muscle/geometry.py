@@ -71,11 +71,15 @@ def architecture(
         "echo_intensity_sd": track.echo[:, 1],
         "fat_thickness_mm": track.fat * cell_mm[1],
     }
-    for line, ends in zip(LINES, np.moveaxis(lines_px, 1, 0), strict=True):
-        for name, values in zip(("x0", "y0", "x1", "y1"), ends.reshape(-1, 4).T, strict=True):
-            columns[f"{line}_{name}_px"] = values
-    unseen = 0 * columns["thickness_mm"]
-    return columns | {name: values + unseen for name, values in tissue.items()}, parallel
+    lines = {
+        f"{line}_{name}_px": values
+        for line, ends in zip(LINES, np.moveaxis(lines_px, 1, 0), strict=True)
+        for name, values in zip(("x0", "y0", "x1", "y1"), ends.reshape(-1, 4).T, strict=True)
+    }
+    # Without fascicles, nothing says that the band is a muscle. Its lines stay, to be corrected.
+    unseen = 0 * (track.angle_deg + centre[:, 1])
+    columns, tissue = ({n: v + unseen for n, v in part.items()} for part in (columns, tissue))
+    return columns | lines | tissue, parallel
 
 
 def _curved_length(track: Track, width: int, cell_mm: Floats) -> Floats:

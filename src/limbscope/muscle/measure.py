@@ -200,7 +200,7 @@ class _Part:
 
 def _deepest_found(tracks: list[Track]) -> int:
     """Count the layers down to the last that is seen in most of the frames that show the first."""
-    seen = [np.isfinite(track.pair[:, 0, 0]).sum() for track in tracks]
+    seen = [np.isfinite(track.angle_deg).sum() for track in tracks]
     return max(1, sum(2 * frames > seen[0] for frames in seen))
 
 

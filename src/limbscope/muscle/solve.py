@@ -10,7 +10,7 @@ from limbscope.muscle.follower import LOST_STRAY_MM
 from limbscope.muscle.motion import turn_deg
 from limbscope.muscle.pairs import JUMP_MM, LEAST_SUPPORT, SURE_SUPPORT, apart_mm
 from limbscope.muscle.smoothing import fuse
-from limbscope.muscle.texture import Direction
+from limbscope.muscle.texture import CLEAR_EXCESS, Direction
 from limbscope.muscle.track import Track, runs
 from limbscope.muscle.view import PX_PER_MM
 
@@ -21,8 +21,12 @@ THINNEST_MUSCLE_MM = 2.0
 SAME_OVERLAP = 0.55
 #: An edge weaker than this share of its usual strength has faded.
 FADED_SHARE = 0.3
-#: A direction with a larger standard error is flagged, or not reported at all.
+#: A direction with a larger standard error is flagged, or not reported at all. Nor is a flagged
+#: one that speckle alone could give.
 UNCLEAR_DEG, UNKNOWN_DEG = 2.5, 12.0
+#: In a lone picture, a somewhat unclear direction often means a wrong pair. So with fewer
+#: detections than this to confirm it, a row needs this confidence.
+CONFIRMING_DETECTIONS, LONE_CONFIDENCE = 3, 0.8
 #: The standard error of one detection of an edge.
 EDGE_ERROR_MM = 0.15
 #: Flow misjudges a step by this share of its size, and by this much of its points' straying.
@@ -209,11 +213,16 @@ def _solve_stretch(
 
     read = [(grain.falling if falling else grain.rising) if grain else None for grain in grains]
     angle, error, arc = _fascicles(read, at, motion, stray_mm, clock_s[stretch])
-    unknown = error > UNKNOWN_DEG
+    leans = _running_mean(np.array([g.lean if g else 0 for g in grains]), clock_s[keys], POOLING_S)
+    faint = np.abs(np.interp(np.arange(count), at, leans)) < CLEAR_EXCESS
+    unknown = error > np.where(faint, UNCLEAR_DEG, UNKNOWN_DEG)
     track.angle_deg[stretch], track.arc[stretch] = np.where(absent | unknown, np.nan, angle), arc
+    track.confidence[stretch] = confidence = belief / (1 + (error / UNCLEAR_DEG) ** 2)
+    unclear = error > UNCLEAR_DEG
+    if len(keys) < CONFIRMING_DETECTIONS:
+        unclear |= confidence < np.where(belief < SURE_SUPPORT, 0, LONE_CONFIDENCE)
     track.flags["no_fascicles"][stretch] = unknown & ~absent
-    track.flags["direction"][stretch] = (error > UNCLEAR_DEG) & ~unknown & ~absent
-    track.confidence[stretch] = belief / (1 + (error / UNCLEAR_DEG) ** 2)
+    track.flags["direction"][stretch] = unclear & ~unknown & ~absent
 
 
 def _fascicles(

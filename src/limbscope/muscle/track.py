@@ -12,7 +12,7 @@ from limbscope.muscle import curves
 FLAGS = {
     "blank": "The picture holds no echoes.",
     "no_muscle": "No muscle between two aponeuroses was found.",
-    "no_fascicles": "The muscle shows no fascicle direction.",
+    "no_fascicles": "No fascicles show between the two lines. If you see one, draw it.",
     "parallel": "The fascicle does not meet both aponeuroses within 400 mm.",
     "lost": "The method lost the aponeuroses or the fascicle that it was following.",
     "pair": "These may be the wrong two lines.",

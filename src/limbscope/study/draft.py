@@ -39,7 +39,7 @@ export = []                 # "sto" for OpenSim, "mat" for MATLAB
 
 [muscle]
 # method = "auto"
-# muscles = [1]
+# muscles = [1]  # or "all"
 
 [landmark]
 # target = "auto"
