@@ -73,7 +73,7 @@ def raters(data: Path) -> None:
 
 
 def soleus(data: Path) -> None:
-    """Compare the edges of a soleus with model-labelled ones, at one column of four frames a clip."""
+    """Compare a soleus's edges with model-labelled ones, at one column of four frames a clip."""
     rows = {}
     for file, truth in pd.read_csv(data / "soleus/truth.csv").groupby("file"):
         scale = truth.mm_per_px.iloc[0]

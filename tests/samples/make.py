@@ -4,7 +4,6 @@ Run it into a new folder whenever a format gets a new version. The old folders n
 they stand for the files that users have kept.
 """
 
-import json
 import shutil
 import sys
 import tempfile
@@ -23,7 +22,7 @@ TRIAL = replace(SHORT_TRIAL, steps=4)
 
 
 def write_study(work: Path) -> list[Path]:
-    """Label a video as the review page does, draft a study of it, and run that."""
+    """Label a video as the review page does, draft a study of it, and track it."""
     video = work / "p1_walk_left.mp4"
     write_video(video, TRIAL.frames(), TRIAL.times_s)
     info = limbscope.open_recording(video).info
@@ -36,12 +35,8 @@ def write_study(work: Path) -> list[Path]:
         events.write_bytes(edited_events(events, info, None, "start", int(frame), present=True))
     settings.write_bytes(edited_settings(settings, {"mm_per_px": 0.125}))
     draft = limbscope.draft_study(work)
-    results = limbscope.run_study(draft.study, jobs=1, report=False).study.folder / "per-trial"
-    table = results / f"{video.stem}.landmark.csv"
-    record = json.loads(table.with_suffix(".json").read_bytes())
-    for entry in record["inputs"]:
-        entry["path"] = Path(entry["path"]).name  # The folder was a temporary one.
-    table.with_suffix(".json").write_text(json.dumps(record, indent=2), encoding="utf-8")
+    limbscope.track_landmarks(video).save(work)
+    table = video.with_suffix(".landmark.csv")
     return [labels, events, settings, draft.study, draft.sheet, table, table.with_suffix(".json")]
 
 

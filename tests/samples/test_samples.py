@@ -39,6 +39,7 @@ def test_a_study(kept):
     assert (trial.job, trial.person, trial.side, trial.task) == ("landmark", "p1", "left", "walk")
 
 
+@pytest.mark.parametrize("kept", ["format-1", "format-2"], indirect=True)
 def test_a_result_with_its_record_and_events(kept):
     table = kept / f"{STEM}.landmark.csv"
     assert Origin.of(table).recording == kept / f"{STEM}.mp4"

@@ -102,6 +102,12 @@ class LandmarkResult(RecordingResult):
         facts = {**outcome.facts, "trackers": sorted({track.method for track in self.tracks})}
         return replace(outcome, notes=(*self.notes, *advice), facts=facts)
 
+    def zoom_at(self, frame: int) -> float:
+        """Give 1 where the first point shows that the scale is unchanged, and else NaN."""
+        track = self.tracked.tracks[0]
+        unzoomed = track.points_px if track.unzoomed_px is None else track.unzoomed_px
+        return 1.0 if np.allclose(unzoomed[frame], track.points_px[frame]) else np.nan
+
     def painter(self) -> Painter:
         """Make the function that draws its points on a frame."""
         from limbscope.report.landmark import painter

@@ -123,6 +123,10 @@ class MuscleResult(RecordingResult):
         own = {"method": options.method, "series_elastic": bool(options.muscle_tendon)}
         return super().facts | own
 
+    def zoom_at(self, frame: int) -> float:
+        """Give that at which the frame was measured."""
+        return float(self.measurement.zooms[self.columns["frame"].searchsorted(frame)])
+
     def painter(self) -> Painter:
         """Make the function that draws its lines on a frame."""
         from limbscope.report.muscle import painter

@@ -168,12 +168,16 @@ class RecordingResult(Result, ABC):
     def painter(self) -> Painter:
         """Make the function that draws it on a frame."""
 
+    @abstractmethod
+    def zoom_at(self, frame: int) -> float:
+        """Give a frame's pixel size over the recording's, or NaN."""
+
     def _drawn(self, paint: Painter, span: range) -> Iterator[Image]:
         assert self.field is not None
         view = ScanView(self.field, self.info.spacing)
         crops = self.analysis.inputs.recording.frames(span.start, span.stop, self.field.box)
         for number, crop in zip(span, crops, strict=True):
-            canvas = view.canvas(crop)
+            canvas = view.canvas(crop, self.zoom_at(number))
             paint(view, canvas, number)
             yield canvas
 

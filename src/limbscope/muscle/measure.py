@@ -1,5 +1,6 @@
 """Muscle architecture from a recording, by any of the methods."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -44,12 +45,14 @@ FLAGGED_CONFIDENCE = 0.4
 class Measurement:
     """The result's columns, a row a frame and muscle, and what is needed to draw them.
 
-    `edges_px` has each row's two curved edges, of shape (rows, 2, stations, 2).
+    `edges_px` has each row's two curved edges, of shape (rows, 2, stations, 2), and `zooms` its
+    pixel size over the recording's, or NaN.
     """
 
     columns: Columns
     field: ScanField | None
     edges_px: Floats
+    zooms: Floats
 
 
 class Measurer:
@@ -103,7 +106,8 @@ class Measurer:
         for one in found:
             rows.update({one.field.box: len(one.edges_px)} if one.field else {})
         field = fields[rows.most_common(1)[0][0]] if fields else None
-        return Measurement(columns, field, np.concatenate([one.edges_px for one in found]))
+        edges, zooms = zip(*((one.edges_px, one.zooms) for one in found), strict=True)
+        return Measurement(columns, field, np.concatenate(edges), np.concatenate(zooms))
 
     def _divided(self, labels: Sequence[Label], layers: int, progress: Progress) -> "list[_Part]":
         recording, span, region = self._recording, self._span, self._region
@@ -144,8 +148,8 @@ class _Part:
     ) -> None:
         assert recording.info.spacing is not None
         self._method, self._settings = method, settings
-        span, self._scaled = stretch.frames, bool(np.isfinite(stretch.zoom))
-        zoom = stretch.zoom if self._scaled else 1
+        span, self._zoom = stretch.frames, stretch.zoom
+        zoom = np.nan_to_num(stretch.zoom, nan=1).item()
         spacing = PixelSpacing(*(zoom * size for size in recording.info.spacing.xy))
         clip = open_clip(recording, span, spacing, region)
         self._blank = clip is None
@@ -190,12 +194,13 @@ class _Part:
                     FOLLOWERS[self._method], clip, tracks[place], labelled, self._settings, progress
                 )
         each = zip(tracks, muscles, strict=True)
-        tables = [_columns(track, n, clip, scaled=self._scaled) for track, n in each]
+        tables = [_columns(track, n, clip, scaled=math.isfinite(self._zoom)) for track, n in each]
         columns = {name: np.stack([t[name] for t in tables], 1).ravel() for name in tables[0]}
         y = np.stack([track.pair for track in tracks], 1).reshape(-1, 2, curves.STATIONS)
         edges = np.stack([np.broadcast_to(curves.stations(clip.view.width), y.shape), y], -1)
         field = None if self._blank else clip.field
-        return Measurement(columns, field, clip.view.to_file(edges).astype(np.float32))
+        zooms = np.full(len(edges), self._zoom)
+        return Measurement(columns, field, clip.view.to_file(edges).astype(np.float32), zooms)
 
 
 def _deepest_found(tracks: list[Track]) -> int:

@@ -40,13 +40,16 @@ class ScanView:
         self._size = int(width), int(height)
         self._zoom = np.array([width / box.width, height / box.height])
 
-    def canvas(self, crop: Grey) -> Image:
-        """Start a colour picture from a frame cropped to the field's box. Text is blacked out."""
+    def canvas(self, crop: Grey, zoom: float = 1.0) -> Image:
+        """Start a colour picture from a frame cropped to the field's box. Text is blacked out.
+
+        `zoom` is the frame's pixel size over the recording's. If it is NaN, no bar is drawn.
+        """
         grey = cv2.resize(crop * self.field.mask, self._size, interpolation=cv2.INTER_AREA)
         grey[find_text(np.asarray(grey, np.uint8))] = 0
         canvas = cv2.cvtColor(np.pad(grey, ((0, FOOT_PX), (0, 0))), cv2.COLOR_GRAY2BGR)
-        if self._px_per_mm:
-            end, level = 12 + round(BAR_MM * self._px_per_mm), self._size[1] + 6
+        if self._px_per_mm and zoom > 0:
+            end, level = 12 + round(BAR_MM * self._px_per_mm / zoom), self._size[1] + 6
             canvas[level : level + 4, 12:end] = WHITE
             _write(canvas, f"{BAR_MM} mm", (12, len(canvas) - 9), WHITE)
         return canvas

@@ -143,8 +143,8 @@ class RecordingFiles:
 
     def choose(self, job: Job, choices: Mapping[str, Any]) -> None:
         """Save a job's choices in the settings file, where every later run finds them."""
-        adopted = self._adopted.pop(job, {})
-        self.edit_settings({job: adopted | dict(choices)})
+        self.edit_settings({job: self._adopted.get(job, {}) | dict(choices)})
+        self._adopted.pop(job, None)
         self._read()
 
     def set_scale(self, first: Point, second: Point, length_mm: float) -> None:
