@@ -59,10 +59,17 @@ def self_labelled(network: LayerNetwork, folder: Path, names: list[str]) -> list
 
 
 def train(
-    folder: Path, names: list[str], seed: int, start: Path | None, *, bfloat16: bool
+    folder: Path,
+    names: list[str],
+    seed: int,
+    start: Path | None,
+    steps: int | None,
+    *,
+    bfloat16: bool,
 ) -> LayerNetwork:
     """Train one network from nothing, or train that of the file `start` on, with stacks."""
-    steps, rate, stacked = COURSES[start is not None]
+    usual, rate, stacked = COURSES[start is not None]
+    steps = steps or usual
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     traced = traced_scenes(folder, names)
@@ -130,6 +137,7 @@ def main() -> None:
     parser.add_argument("masks", type=Path)
     parser.add_argument("models", type=Path)
     parser.add_argument("--stacks", action="store_true", help="train the saved networks on")
+    parser.add_argument("--steps", type=int, help="other than the course's own")
     parser.add_argument("--bfloat16", action="store_true", help="faster where the CPU has it")
     parser.add_argument("--members", type=int, nargs="*", default=range(len(COMMITTEE)))
     parser.add_argument("--without", nargs="*", default=(), help="sources, such as rectus-512")
@@ -140,7 +148,7 @@ def main() -> None:
     for seed in options.members:
         path = options.models / COMMITTEE[seed]
         start = path if options.stacks else None
-        network = train(options.masks, names, seed, start, bfloat16=options.bfloat16)
+        network = train(options.masks, names, seed, start, options.steps, bfloat16=options.bfloat16)
         torch.onnx.export(
             torch.nn.Sequential(network, torch.nn.Softmax(1)).eval(),
             torch.zeros(2, 1, *SHAPES[0]),
