@@ -20,7 +20,6 @@ from harder_scans import CHANGES, Traced, field_only
 from stacked_scans import stacked_scans
 
 import limbscope
-from limbscope.imaging.networks import open_session
 from limbscope.muscle import layers
 
 sys.path.append(str(Path(__file__).parents[1] / "training" / "muscle_layers"))
@@ -86,7 +85,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--test", action="store_true", help="score the pictures of test.csv too")
-    parser.add_argument("--models", type=Path, help="a folder of other networks")
+    parser.add_argument("--models", type=Path, help="a folder with member 0 of each committee")
     parser.add_argument("--sources", nargs="*", default=(), help="those that they never saw")
     options = parser.parse_args()
     masks, rng = options.data / "muscle" / "masks", np.random.default_rng(0)
@@ -95,8 +94,8 @@ def main() -> None:
     plain = {"stacks": list(stacked_scans(rated, STACKS))}
     sets = {"rated stills": rated, "set aside": map(field_only, traced_scans(masks, aside))}
     if options.models:
-        networks = [open_session(path.read_bytes()) for path in options.models.glob("*.onnx")]
-        layers._networks, sets = lambda: networks, {}
+        layers._network.cache_clear()
+        layers.MODELS, layers.MEMBERS, sets = options.models, 1, {}
         for source in options.sources:
             names = [name for name in trained + aside if source_of(masks, name) == source]
             plain[source] = traced_scans(masks, names)

@@ -119,7 +119,8 @@ def test_the_whole_recording_overrules_one_mistaken_look(measured, contraction, 
         upper, lower = (seen := find(*scan, quick=quick)).lines
         calls.append(1)
         # The lower muscle's deep aponeurosis, 14 mm further down.
-        return dataclasses.replace(seen, lines=(upper, lower.lowered(14 * 4 * (len(calls) == 1))))
+        wrong = dataclasses.replace(lower, curves=lower.curves + 14 * 4)
+        return dataclasses.replace(seen, lines=(upper, wrong if len(calls) == 1 else lower))
 
     monkeypatch.setattr(follower, "find_candidates", mistaken_at_first)
     table = measured(contraction[1], fps=20)

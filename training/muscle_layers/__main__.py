@@ -3,7 +3,7 @@
     python training/muscle_layers DATA/muscle/masks src/limbscope/muscle/models
     python training/muscle_layers DATA/muscle/masks src/limbscope/muscle/models --stacks
 
-The second run trains the same networks on, with stacks among the examples.
+The second run makes the second committee: it trains the first on, with stacks among the examples.
 Pictures named in the folder's `test.csv` are never opened.
 """
 
@@ -20,14 +20,14 @@ from scenes import Scene, allowed_names, edges_of, load, source_of, traced_scene
 from stacks import ZOOMS, band_of, stack_scene
 
 from examples import UNKNOWN, example, hooked, lower_part, rearranged
-from limbscope.muscle.layers import BLOCK, CELL, COMMITTEE, Layer, standardise
+from limbscope.muscle.layers import BLOCK, CELL, MEMBERS, ORDINARY, STACKED, Layer, standardise
 
 BATCH = 12
 SHAPES = ((160, 160), (192, 160), (224, 160), (256, 192), (192, 224))
 #: How often an example is a public picture, a painted muscle, or a painted scan of no muscle.
 SHARES = (0.56, 0.39, 0.05)
 #: Steps, peak learning rate and stacks a batch: from nothing, and then with stacks.
-COURSES = (8000, 5e-3, 0), (4000, 1.5e-3, 4)
+COURSES = (8000, 5e-3, 0), (5300, 1.5e-3, 4)
 #: The aponeuroses are thin, and they are what is wanted.
 CLASS_WEIGHTS = (1.0, 3.0, 1.0, 3.0, 0.6, 0.4)
 #: From this share of the way on, the pictures with only their fascicles traced join in.
@@ -136,18 +136,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("masks", type=Path)
     parser.add_argument("models", type=Path)
-    parser.add_argument("--stacks", action="store_true", help="train the saved networks on")
+    parser.add_argument("--stacks", action="store_true", help="make the second committee")
     parser.add_argument("--steps", type=int, help="other than the course's own")
     parser.add_argument("--bfloat16", action="store_true", help="faster where the CPU has it")
-    parser.add_argument("--members", type=int, nargs="*", default=range(len(COMMITTEE)))
+    parser.add_argument("--members", type=int, nargs="*", default=range(MEMBERS))
     parser.add_argument("--without", nargs="*", default=(), help="sources, such as rectus-512")
     options = parser.parse_args()
     names = allowed_names(options.masks)[0]
     names = [name for name in names if source_of(options.masks, name) not in options.without]
     axes = {name: {0: "batch", 2: f"{name}_y", 3: f"{name}_x"} for name in ("scan", "layers")}
     for seed in options.members:
-        path = options.models / COMMITTEE[seed]
-        start = path if options.stacks else None
+        first, second = (options.models / f"{name}_{seed}.onnx" for name in (ORDINARY, STACKED))
+        start, path = (first, second) if options.stacks else (None, first)
         network = train(options.masks, names, seed, start, options.steps, bfloat16=options.bfloat16)
         torch.onnx.export(
             torch.nn.Sequential(network, torch.nn.Softmax(1)).eval(),

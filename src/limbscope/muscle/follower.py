@@ -15,9 +15,10 @@ from limbscope.imaging.jumps import BLANK_GREY
 from limbscope.muscle import curves
 from limbscope.muscle.edges import measure_edge
 from limbscope.muscle.evidence import Detection, Evidence, Look
+from limbscope.muscle.layers import COMMITTEES, ORDINARY, STACKED
 from limbscope.muscle.marks import painted_over
 from limbscope.muscle.motion import Step, grid_points, measure_step
-from limbscope.muscle.pairs import JUMP_MM, LEAST_SUPPORT, apart_mm, find_candidates
+from limbscope.muscle.pairs import JUMP_MM, LEAST_SUPPORT, Sighting, apart_mm, find_candidates
 from limbscope.muscle.shot import Shot
 from limbscope.muscle.texture import Grain, measure_texture
 from limbscope.muscle.tissue import echo_intensity, fat_rows
@@ -26,7 +27,7 @@ from limbscope.muscle.view import PX_PER_MM, View
 #: The longest time, and the most shear or stretch, between detections and between looks.
 DETECT_EVERY_S, DETECT_EVERY_STRAIN = 0.1, 0.08
 LOOK_EVERY_S, LOOK_EVERY_STRAIN = 1.0, 0.6
-#: One network may check a pair only while it, and the committee last, give it this much support.
+#: With this much support no other committee is asked, and next time one member may confirm it.
 SETTLED_SUPPORT = 0.9
 #: A frame that differs from the last by less than this share of its spread is the same picture.
 SAME_CHANGE = 0.001
@@ -78,6 +79,7 @@ class Follower:
         self._usual_change = JOLT_CHANGE
         self._detected, self._looked = _Since(), _Since()
         self._guided = self._settled = self._absent = False
+        self._committee = ORDINARY
 
     @property
     def floor(self) -> Floats:
@@ -146,28 +148,45 @@ class Follower:
     def _clean(self, picture: Grey) -> Grey:
         return picture if self._marks is None else painted_over(picture, self._marks)
 
-    def _look(self, shot: Shot, roof: Floats | None, *, routine: bool = False) -> None:
-        frame, mask, top = shot.frame, self._view.mask, 0
+    def _sight(self, shot: Shot, roof: Floats | None, *, routine: bool) -> Sighting:
+        """Ask as few networks as will settle where the layer is, and give the surest answer."""
+        mask, top = self._view.mask, 0
         picture = shot.picture if shot.marks is None else painted_over(shot.picture, shot.marks)
         if roof is not None:
             hidden = curves.profile(roof, self._view.width) - ROOF_MM * PX_PER_MM
             mask = mask & (np.arange(len(mask))[:, None] >= hidden)
             top = int(np.clip(hidden.min(), 0, len(mask) - 8))
 
-        for quick in (True, False) if self._absent or (routine and self._settled) else (False,):
-            seen = find_candidates(picture[top:], mask[top:], quick=quick)
-            found = [lines.lowered(top) for lines in seen.lines]
-            pair = np.array([lines.curves[0] for lines in found])
-            support = min(lines.support[0] for lines in found)
-            self._settled = support > SETTLED_SUPPORT
-            # One member's word is not enough to leave the pair that is being followed.
-            same = self._settled and apart_mm(pair, self._pair).max() < JUMP_MM / 2
-            if same or (self._absent and support < LEAST_SUPPORT):
+        def ask(committee: str, *, quick: bool = False) -> Sighting:
+            return find_candidates(picture[top:], mask[top:], committee, quick=quick).lowered(top)
+
+        if self._absent or (routine and self._settled):
+            # One member may confirm what was last seen, but its word is not enough to leave it.
+            seen = ask(self._committee, quick=True)
+            if seen.support < LEAST_SUPPORT if self._absent else self._confirms(seen):
+                return seen
+        answers = {}
+        first = self._committee if routine else ORDINARY
+        for committee in dict.fromkeys([first, *COMMITTEES] if roof is None else [STACKED]):
+            answers[committee] = ask(committee)
+            if answers[committee].support > SETTLED_SUPPORT:
                 break
+        self._committee = max(answers, key=lambda committee: answers[committee].support)
+        return answers[self._committee]
+
+    def _confirms(self, seen: Sighting) -> bool:
+        near = apart_mm(seen.pair, self._pair).max() < JUMP_MM / 2
+        return bool(near and seen.support > SETTLED_SUPPORT)
+
+    def _look(self, shot: Shot, roof: Floats | None, *, routine: bool = False) -> None:
+        frame, seen = shot.frame, self._sight(shot, roof, routine=routine)
+        pair, same, self._settled = seen.pair, self._confirms(seen), seen.support > SETTLED_SUPPORT
         carried = pair if self._before is None else self._pair
-        upper, lower = (lines.beside(curve) for lines, curve in zip(found, carried, strict=True))
+        upper, lower = (
+            lines.beside(curve) for lines, curve in zip(seen.lines, carried, strict=True)
+        )
         # The top layer is followed even if it is no muscle, since its motion shows the breaks.
-        self._absent = roof is not None and support < LEAST_SUPPORT
+        self._absent = roof is not None and seen.support < LEAST_SUPPORT
         fat = fat_rows(shot, seen.fat_floor) if roof is None else np.nan
         self._evidence.looks[frame] = Look((upper, lower), _NO_PAIR if self._absent else pair, fat)
         # Tissue that has hardly moved keeps its edges, so that they do not twitch at each look.

@@ -1,4 +1,4 @@
-"""Which layer of tissue each part of a scan is, by a committee of small networks.
+"""Which layer of tissue each part of a scan is, by committees of small networks.
 
 They only say which two lines bound the muscle. Their places are then measured
 from the picture itself. `training/muscle_layers` remakes them.
@@ -6,7 +6,7 @@ from the picture itself. `training/muscle_layers` remakes them.
 
 from enum import IntEnum
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -15,8 +15,12 @@ import numpy as np
 from limbscope.core.arrays import Bools, Floats, Image
 from limbscope.imaging.networks import open_session
 
-#: Trained from different seeds. One alone is sure of itself even when it is wrong.
-COMMITTEE = tuple(f"layers_{seed}.onnx" for seed in range(4))
+#: The first places the lines of an ordinary scan best. The second is the first trained on with
+#: stacks: it knows tapering and faint layers, but may take a bright fascicle for an aponeurosis.
+COMMITTEES = ORDINARY, STACKED = "layers", "stacks"
+#: Each has so many members, from different seeds. One alone is sure even when it is wrong.
+MEMBERS = 4
+MODELS = Path(__file__).with_name("models")
 #: The size of a pixel of a network's input.
 PIXEL_MM = 0.25
 #: One cell of its output covers this many (rows, columns) of the input.
@@ -44,7 +48,7 @@ def standardise(picture: Image, mask: Bools) -> Floats:
     return np.where(mask, scaled, np.float32(0))
 
 
-def classify(picture: Image, mask: Bools, *, quick: bool = False) -> Floats:
+def classify(picture: Image, mask: Bools, committee: str, *, quick: bool = False) -> Floats:
     """Give each cell's probability of each `Layer`, of shape (layers, rows, columns).
 
     The picture and its mirror image both vote, so a mirrored scan gets the mirrored answer.
@@ -56,7 +60,7 @@ def classify(picture: Image, mask: Bools, *, quick: bool = False) -> Floats:
     batch = np.zeros((2, 1, height - height % -BLOCK[0], width + spare), np.float32)
     batch[0, 0, :height, spare // 2 : spare // 2 + width] = standardise(picture, mask)
     batch[1] = batch[0, :, :, ::-1]
-    asked = _networks()[-1:] if quick else _networks()
+    asked = [_network(committee, seed) for seed in range(MEMBERS)[-1 if quick else 0 :]]
     plain, mirrored = np.mean([net.run(None, {"scan": batch})[0] for net in asked], 0)
     votes: Floats = (plain + mirrored[:, :, ::-1]) / 2
     return votes[:, : height // CELL[0]]
@@ -70,6 +74,5 @@ def cell_centres(width: int, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
 
 
 @cache
-def _networks() -> list[Any]:
-    folder = files("limbscope.muscle") / "models"
-    return [open_session((folder / name).read_bytes()) for name in COMMITTEE]
+def _network(committee: str, seed: int) -> Any:
+    return open_session((MODELS / f"{committee}_{seed}.onnx").read_bytes())

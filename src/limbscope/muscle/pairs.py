@@ -47,10 +47,6 @@ class Candidates:
         """Add a curve that was not seen here but carried here, so has no support of its own."""
         return Candidates(np.vstack([self.curves, curve]), np.append(self.support, 0))
 
-    def lowered(self, rows: int) -> "Candidates":
-        """Give the same curves in a picture that has so many more rows on top."""
-        return Candidates(self.curves + rows, self.support)
-
 
 @dataclass(frozen=True)
 class Sighting:
@@ -59,10 +55,25 @@ class Sighting:
     lines: tuple[Candidates, Candidates]
     fat_floor: Floats
 
+    @property
+    def pair(self) -> Floats:
+        """The best two curves."""
+        return np.array([lines.curves[0] for lines in self.lines])
 
-def find_candidates(picture: Grey, mask: Bools, *, quick: bool = False) -> Sighting:
+    @property
+    def support(self) -> float:
+        """That of the weaker of the best two."""
+        return float(min(lines.support[0] for lines in self.lines))
+
+    def lowered(self, rows: int) -> "Sighting":
+        """Give the same curves in a picture that has so many more rows on top."""
+        upper, lower = (Candidates(lines.curves + rows, lines.support) for lines in self.lines)
+        return Sighting((upper, lower), self.fat_floor + rows)
+
+
+def find_candidates(picture: Grey, mask: Bools, committee: str, *, quick: bool = False) -> Sighting:
     """List the possible aponeuroses of the uppermost muscle. For `quick`, see `classify`."""
-    chances = classify(picture, mask, quick=quick)
+    chances = classify(picture, mask, committee, quick=quick)
     width = picture.shape[1]
     rows, columns = cell_centres(width, chances.shape)
     inside = np.flatnonzero((columns >= 0) & (columns <= width - 1))
