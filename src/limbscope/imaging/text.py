@@ -30,5 +30,5 @@ def find_text(picture: Grey) -> Bools:
     likely = 1 / (1 + np.exp(-scores[0, 0].clip(-30, 30)))
     _, patches = cv2.connectedComponents((likely > POSSIBLE).astype(np.uint8))
     cells = np.isin(patches, np.unique(patches[likely > SURE])).astype(np.uint8)
-    cells = cv2.dilate(cells, np.ones((2 * MARGIN[1] + 1, 2 * MARGIN[0] + 1))).astype(bool)
-    return cells.repeat(STRIDE, 0).repeat(STRIDE, 1)[: picture.shape[0], : picture.shape[1]]
+    wider = cv2.dilate(cells, np.ones((2 * MARGIN[1] + 1, 2 * MARGIN[0] + 1))).astype(bool)
+    return wider.repeat(STRIDE, 0).repeat(STRIDE, 1)[: picture.shape[0], : picture.shape[1]]

@@ -97,6 +97,7 @@ def correct(track: Track, drawn: Drawn, clock_s: Floats, width: int) -> None:
     _pull(track, values, fascicles, clock_s)
     track.angle_deg, track.shift = values.T
 
+    track.vouched = any(drawn[line] for line in APONEUROSES)
     both = sorted(drawn["superficial"].keys() & drawn["deep"].keys())
     for code in ("pair", "no_muscle", "contact", "lost"):
         track.flags[code][both] = False

@@ -29,6 +29,8 @@ DETECT_EVERY_S, DETECT_EVERY_STRAIN = 0.1, 0.08
 LOOK_EVERY_S, LOOK_EVERY_STRAIN = 1.0, 0.6
 #: With this much support no other committee is asked, and next time one member may confirm it.
 SETTLED_SUPPORT = 0.9
+#: With less than this, the second committee sees layers even in a cross-section, and is ignored.
+OVERRULING_SUPPORT = 0.8
 #: A frame that differs from the last by less than this share of its spread is the same picture.
 SAME_CHANGE = 0.001
 #: A change of this share, and this many times the recent ones, may be a cut.
@@ -171,6 +173,11 @@ class Follower:
             answers[committee] = ask(committee)
             if answers[committee].support > SETTLED_SUPPORT:
                 break
+        if (
+            ORDINARY in answers
+            and answers.get(STACKED, answers[ORDINARY]).support < OVERRULING_SUPPORT
+        ):
+            answers.pop(STACKED, None)
         self._committee = max(answers, key=lambda committee: answers[committee].support)
         return answers[self._committee]
 

@@ -77,7 +77,7 @@ def architecture(
         for name, values in zip(("x0", "y0", "x1", "y1"), ends.reshape(-1, 4).T, strict=True)
     }
     # Without fascicles, nothing says that the band is a muscle. Its lines stay, to be corrected.
-    unseen = 0 * (track.angle_deg + centre[:, 1])
+    unseen = 0 * (centre[:, 1] if track.vouched else track.angle_deg + centre[:, 1])
     columns, tissue = ({n: v + unseen for n, v in part.items()} for part in (columns, tissue))
     return columns | lines | tissue, parallel
 

@@ -215,7 +215,7 @@ def _solve_stretch(
     angle, error, arc = _fascicles(read, at, motion, stray_mm, clock_s[stretch])
     leans = _running_mean(np.array([g.lean if g else 0 for g in grains]), clock_s[keys], POOLING_S)
     faint = np.abs(np.interp(np.arange(count), at, leans)) < CLEAR_EXCESS
-    unknown = error > np.where(faint, UNCLEAR_DEG, UNKNOWN_DEG)
+    unknown = (error > UNKNOWN_DEG) | faint & ((error > UNCLEAR_DEG) | (belief < SURE_SUPPORT))
     track.angle_deg[stretch], track.arc[stretch] = np.where(absent | unknown, np.nan, angle), arc
     track.confidence[stretch] = confidence = belief / (1 + (error / UNCLEAR_DEG) ** 2)
     unclear = error > UNCLEAR_DEG

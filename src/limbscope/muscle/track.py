@@ -52,6 +52,8 @@ class Track:
         Marks the frames that do not follow on from the one before.
     repeated
         Marks the frames that only show the one before again.
+    vouched
+        Whether a person drew an aponeurosis, and so says that the band is a muscle.
     """
 
     pair: Floats
@@ -64,6 +66,7 @@ class Track:
     starts: Bools
     repeated: Bools
     flags: dict[str, Bools]
+    vouched: bool = False
 
     @classmethod
     def unmeasured(cls, count: int) -> "Track":
