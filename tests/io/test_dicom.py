@@ -69,6 +69,21 @@ def test_a_palette_is_looked_up(tmp_path, make_dicom, numbered):
     assert np.array_equal(frame_at(recording, 0), 255 - numbered(1)[0])
 
 
+def test_doppler_in_a_palette_is_flagged(cli, tmp_path, make_dicom):
+    tags = {"PhotometricInterpretation": "PALETTE COLOR"}
+    for colour, flow in (("Red", 230), ("Green", 60), ("Blue", 20)):
+        tags[f"{colour}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
+        table = 257 * np.append(np.arange(255), flow)
+        tags[f"{colour}PaletteColorLookupTableData"] = table.astype("<u2").tobytes()
+    frames = np.random.default_rng(0).integers(30, 200, (1, 96, 96), np.uint8).repeat(4, 0)
+    frames[2, 60:80, 20:50] = 255
+    make_dicom(tmp_path / "a.dcm", frames, **tags)
+    (tmp_path / "a.labels.csv").write_text("frame,point,x_px,y_px\n0,p,48,30\n")
+    cli("landmark", "track", "a.dcm", "--no-report", "--out", "out", cwd=tmp_path)
+    rows = (tmp_path / "out/a.landmark.csv").read_text().splitlines()[1:]
+    assert ["colour" in row for row in rows] == [False, False, True, False]
+
+
 def test_the_scale_is_that_of_the_region_in_centimetres(tmp_path, make_dicom, numbered):
     trace, scan = (0, 40, 63, 47, 0.5, 0.5, 4), (0, 0, 64, 39, 0.02, 0.015)
     path = make_dicom(tmp_path / "a.dcm", numbered(1), regions=[trace, scan])

@@ -1,7 +1,7 @@
 """How much each frame differs from the last, and where the picture jumps to another size."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -19,7 +19,11 @@ CUT_CHANGE = 0.35
 #: Pictures are compared at this width, and by this share of each side.
 WIDTH_PX, MIDDLE_SHARE = 112, 0.7
 #: The sizes that are tried: from 0.4 to 2.5 times, in steps of 2.5%.
-ZOOMS = 1.025 ** np.r_[-37:0, 1:38]
+ZOOM_STEP, ZOOM_STEPS = 1.025, 37
+#: Every second size is tried at half the width, and this many of the best in full.
+SHORTLIST = 2
+#: Whole frames are kept for this many jumps, since seeking back to them is as dear as decoding.
+KEPT_JUMPS = 8
 #: Speckle that correlates this well shows the same tissue; at its own size, this well is enough.
 SAME_TISSUE, UNMOVED = 0.33, 0.6
 #: Another size must correlate better than the picture's own by this much.
@@ -31,11 +35,13 @@ class Jump:
     """The last steady frame before a jump, and the first after it.
 
     `resized` tells that the tissue is shown at another size; else the two do not match at all.
+    `screens` are the two whole frames, if they were kept.
     """
 
     before: int
     after: int
     resized: bool
+    screens: tuple[Grey, Grey] | None = field(default=None, compare=False, repr=False)
 
 
 class JumpFinder:
@@ -48,12 +54,12 @@ class JumpFinder:
         self.change: Floats = np.ones(count)
         self._jumps: list[Jump] = []
         self._recent: deque[float] = deque([0.0], RECENT_STEPS)
-        self._last: tuple[int, Grey] | None = None
+        self._last: tuple[int, Grey, Grey | None] | None = None
         #: The last frame before the jump that is going on.
-        self._steady: tuple[int, Grey] | None = None
+        self._steady: tuple[int, Grey, Grey | None] | None = None
 
-    def take(self, frame: int, picture: Grey) -> None:
-        """Take the next frame."""
+    def take(self, frame: int, picture: Grey, screen: Grey | None = None) -> None:
+        """Take the next frame's picture, and the whole frame if it is at hand."""
         spread = cv2.meanStdDev(picture)[1].item()
         if spread < BLANK_GREY:
             return
@@ -68,7 +74,7 @@ class JumpFinder:
                 self._settle()
             if change > JUMP_CHANGE / 4:  # Repeats say nothing of how fast the tissue moves.
                 self._recent.append(change)
-        self._last = frame, picture
+        self._last = frame, picture, screen
 
     def jumps(self) -> list[Jump]:
         """After the last frame, give the jumps across which the scale may have changed."""
@@ -78,16 +84,28 @@ class JumpFinder:
     def _settle(self) -> None:
         if not (self._steady and self._last):
             return
-        (before, old), (after, new), self._steady = self._steady, self._last, None
+        (before, old, was), (after, new, now), self._steady = self._steady, self._last, None
         old_grain, new_grain = grain(old, WIDTH_PX), grain(new, WIDTH_PX)
         own = match(old_grain, new_grain, 1.0)[0]
         if own > UNMOVED:
             return
-        best = max(match(old_grain, new_grain, zoom)[0] for zoom in ZOOMS)
+        best = max(match(old_grain, new_grain, zoom)[0] for zoom in _likely_zooms(old, new))
         resized = best > max(SAME_TISSUE, own + CLEARLY_BETTER)
         cut = own < SAME_TISSUE and self.change[before + 1 : after + 1].max() > CUT_CHANGE
         if resized or cut:
-            self._jumps.append(Jump(before, after, resized))
+            screens = None if was is None or now is None else (was, now)
+            kept = len(self._jumps) < KEPT_JUMPS
+            self._jumps.append(Jump(before, after, resized, screens if kept else None))
+
+
+def _likely_zooms(old: Grey, new: Grey) -> list[float]:
+    """Shortlist the sizes, other than its own, at which `new` may match `old`."""
+    coarse = grain(old, WIDTH_PX // 2), grain(new, WIDTH_PX // 2)
+    steps = np.arange(-ZOOM_STEPS, ZOOM_STEPS + 1, 2)
+    # The less that two pictures overlap, the better they match by chance.
+    scores = [match(*coarse, ZOOM_STEP**step)[0] / ZOOM_STEP ** (abs(step) / 2) for step in steps]
+    near = steps[np.argsort(scores)[-SHORTLIST:], None] + (-1, 0, 1)
+    return [ZOOM_STEP**step for step in np.unique(near[near != 0]).tolist()]
 
 
 def grain(picture: Grey, width: int) -> Image:

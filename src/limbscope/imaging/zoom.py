@@ -50,7 +50,7 @@ def seen_stretches(
         if not (jump.before or jump.resized):
             continue  # A first frame may be a title, or left from an earlier recording.
         before, after = span[jump.before], span[jump.after]
-        old, new = frame_at(recording, before), frame_at(recording, after)
+        old, new = jump.screens or (frame_at(recording, before), frame_at(recording, after))
         was = _ruler_mm(old) if has_ruler or jump.resized else np.nan
         has_ruler = bool(np.isfinite(was))
         now = _ruler_mm(new) if has_ruler or jump.resized else np.nan

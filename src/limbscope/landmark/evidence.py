@@ -269,7 +269,7 @@ def _read(
             greys.append(last := grey)
         seen.picture_of[number] = len(greys) - 1
         seen.painted[number] = is_painted(chroma, field)
-        seen.finder.take(number, grey)
+        seen.finder.take(number, grey, frame)
     return seen
 
 

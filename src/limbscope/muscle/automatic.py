@@ -34,12 +34,12 @@ def gather_evidence(
     found = [Evidence.of_nothing(count) for _ in range(layers)]
     followers = [Follower(evidence, clip.view, clip.clock_s, alone=alone) for evidence in found]
     finder = JumpFinder(count)
-    for shot in counted(_shots(clip, range(count)), "Measuring", count, progress):
-        roof = None
+    for frame, screen in counted(clip.screens(range(count)), "Measuring", count, progress):
+        shot, roof = Shot(frame, screen[clip.field.box.slices], clip.view), None
         for follower in followers:
             follower.take(shot, roof)
             roof = follower.floor
-        finder.take(shot.frame, shot.sketch)
+        finder.take(shot.frame, shot.sketch, screen)
     for follower in followers:
         follower.finish(count - 1)
     found[0].jumps = finder.jumps()

@@ -77,6 +77,10 @@ class Clip:
 
     def crops(self, frames: range) -> Iterator[tuple[int, Grey]]:
         """Yield (frame, its field's box), forwards or, for a step of -1, backwards."""
+        return ((frame, screen[self.field.box.slices]) for frame, screen in self.screens(frames))
+
+    def screens(self, frames: range) -> Iterator[tuple[int, Grey]]:
+        """Yield (frame, its whole picture), likewise."""
         kept = spread_frames(len(self.span), 2 * SAMPLES + 1)[1::2]
         size = len(frames) if frames.step > 0 else CHUNK_FRAMES
         for start in range(0, len(frames), max(size, 1)):
@@ -89,7 +93,7 @@ class Clip:
                     self.painted.add(frame)
                 if frame in kept and len(self.span) > 1:
                     self._samples[frame] = picture
-                yield frame, picture[self.field.box.slices]
+                yield frame, picture
 
     def reconsidered(self, region: Box | None) -> "Clip | None":
         """After a pass, give the clip with the usual field, if the first frame's was unusual."""

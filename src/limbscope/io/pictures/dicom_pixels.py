@@ -64,13 +64,13 @@ def video_spans(header: Dataset, file: BinaryIO) -> Spans:
 
 @dataclass(frozen=True)
 class DicomReader:
-    """Decodes frames from their places in the file. `palette` is the grey of each index."""
+    """Decodes frames from their places in the file. `palette` is the RGB of each index."""
 
     path: Path
     syntax: uid.UID
     options: dict[str, Any]
     spans: tuple[Spans, ...]
-    palette: Grey | None
+    palette: Image | None
     deflated_start: int | None
     levels: Levels = field(default_factory=Levels)
 
@@ -127,9 +127,10 @@ class DicomReader:
             pixels, colour = self._decoded(b"".join(fragments))
             if pixels.shape != (self.options["rows"], self.options["columns"]):
                 raise InputError(f"frame {number} is not of the stated size. Export it again.")
-            return pixels if self.palette is None else self.palette.take(
-                pixels, mode="clip"
-            ), colour
+            if self.palette is None:
+                return pixels, colour
+            painted = self.palette.take(pixels, axis=0, mode="clip")
+            return luminance(painted), chroma(painted)
 
     def _decoded(self, data: bytes) -> tuple[Image, Image | None]:
         if self.syntax in FFMPEG_SYNTAXES:
@@ -215,11 +216,11 @@ def _compressed_frames(file: BinaryIO, size: int, *, one_fragment_each: bool) ->
     return frames
 
 
-def _palette(header: Dataset, syntax: uid.UID) -> Grey | None:
+def _palette(header: Dataset, syntax: uid.UID) -> Image | None:
     if header.PhotometricInterpretation != "PALETTE COLOR":
         return None
     colours = apply_color_lut(np.arange(2 ** min(header.BitsAllocated, 16))[np.newaxis], header)
     # pydicom reads the table's 16-bit entries in the machine's byte order.
     if not syntax.is_little_endian:
         colours = colours.byteswap()
-    return Levels.spanning(lambda _: colours, 1).grey(colours).ravel()
+    return Levels.spanning(lambda _: colours, 1).grey(colours[0, :, :3])
