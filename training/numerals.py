@@ -30,30 +30,10 @@ FAMILIES = (
 )  # fmt: skip
 #: Without O, I and l, which many fonts draw as digits.
 LETTERS = list("ABCDEFGHJKLMNPRSTUVWXZabcdefghikmnprstuvwxyz%:+<>=#*()[]")
-WORDS = [
-    "D",
-    "De",
-    "Depth",
-    "Gn",
-    "DR",
-    "FPS",
-    "MI",
-    "TIS",
-    "Hz",
-    "MHz",
-    "dB",
-    "fps",
-    "Frq",
-    "cm",
-    "mm",
-    "cm/s",
-    "m/s",
-    "kHz",
-    "PRF",
-    "R",
-    "F",
-    "Zoom",
-]
+WORDS = (
+    "D", "De", "Depth", "Gn", "DR", "FPS", "MI", "TIS", "Hz", "MHz", "dB", "fps", "Frq", "cm", "mm",
+    "cm/s", "m/s", "kHz", "PRF", "R", "F", "Zoom",
+)  # fmt: skip
 BATCH, WIDTHS = 48, (24, 40, 64, 112)
 
 
@@ -119,6 +99,9 @@ def example(rng: np.random.Generator, families: list[list[Path]]) -> tuple[np.nd
         pen.fontmode = "1" if rng.random() < 0.45 else "L"
         pen.text((size, size), text, 255, font)
         ink = np.array(page)
+        # People mirror their videos, and a mirrored 2 must not pass for a 5.
+        if rng.random() < 0.1 and len(text) < 4:
+            ink, text = ink[:, ::-1].copy(), re.sub(r"[^018. -]", "?", text[::-1])
     left, top, width, height = cv2.boundingRect((ink > 0.4 * ink.max()).astype(np.uint8))
     clutter = np.zeros_like(ink)
     if rng.random() < 0.3:

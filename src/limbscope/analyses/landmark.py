@@ -18,6 +18,7 @@ from limbscope.core.options import ANY_CASE, FileOrValue, Switch, option
 from limbscope.core.progress import Progress, silent
 from limbscope.io.labels import load_labels, write_deeplabcut
 from limbscope.io.recordings import RecordingLike
+from limbscope.io.ruler_scale import check_scale
 from limbscope.io.spool import spools
 from limbscope.io.tracker_model import read_model
 from limbscope.landmark.anatomy import Placement
@@ -124,7 +125,7 @@ class LandmarkResult(RecordingResult):
             summary=self.headline,
             facts=shown.facts(tracked),
             notes=self.notes,
-            blocks=(*scans, self.charts[0].picture, *shown.tables(tracked)),
+            blocks=(*scans, *self.rulers(), self.charts[0].picture, *shown.tables(tracked)),
         )
 
     def write(self, files: StagedFiles, progress: Progress) -> None:
@@ -218,12 +219,18 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
                 tracks = {
                     n: replace(one, flags={**one.flags, **doubt}) for n, one in tracks.items()
                 }
+        tracks = {name: as_recorded(track, evidence) for name, track in tracks.items()}
+        span = range(self.info.n_frames)
+        check = context.kept("ruler", self.scan, lambda _: check_scale(inputs.recording, span))
+        if check.doubted:
+            doubt = {"scale": np.ones(self.info.n_frames, bool)}
+            tracks = {n: replace(one, flags={**one.flags, **doubt}) for n, one in tracks.items()}
         tracked = LandmarkTable(
             info=self.info,
             field=evidence.field,
             placement=Placement.among(self.options.given),
             upside_down=upside_down,
-            tracks=tuple(as_recorded(track, evidence) for track in tracks.values()),
+            tracks=tuple(tracks.values()),
             scan_times_s=evidence.scan_times_s,
         )
         return LandmarkResult(
@@ -231,7 +238,8 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             provenance=self.provenance,
             columns=tracked.columns,
             field=tracked.field,
-            notes=inputs.notes + self._notes(tracked),
+            scale_check=check,
+            notes=inputs.notes + check.doubts + self._notes(tracked),
             tracked=tracked,
         )
 

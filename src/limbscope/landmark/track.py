@@ -22,7 +22,7 @@ FLAGS = {
     "frozen": "the picture does not change",
     "orientation": "the scan does not show which end the probe is at; state `upside_down`",
     "unfamiliar": "the recording is unlike those that the model was trained on",
-    "scale": "at this pixel size the field is not that of a probe; check mm against cm",
+    "scale": "the pixel size is not the ruler's, or at it the field is not that of a probe",
     "zoom": "the depth or zoom has changed, so the position in mm is unknown",
     "colour": "colour, as of Doppler, covers part of the scan",
 }
