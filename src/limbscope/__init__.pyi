@@ -6,8 +6,8 @@ from .analyses.demo import run_demo as run_demo
 from .analyses.fitted_bone import FittedBone as FittedBone
 from .analyses.info import Description as Description
 from .analyses.info import describe as describe
-from .analyses.landmark import LandmarkResult as LandmarkResult
 from .analyses.landmark import track_landmarks as track_landmarks
+from .analyses.landmark_result import LandmarkResult as LandmarkResult
 from .analyses.muscle import MuscleResult as MuscleResult
 from .analyses.muscle import measure_muscle as measure_muscle
 from .analyses.muscle import measure_muscle_files as measure_muscle_files

@@ -3,42 +3,43 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from limbscope.analyses.base import Context, Facts, counted_as, spanning, taking
-from limbscope.analyses.recording import RecordingAnalysis, RecordingOptions, RecordingResult
+from limbscope.analyses.landmark_result import LandmarkResult
+from limbscope.analyses.recording import RecordingAnalysis, RecordingOptions
 from limbscope.core.errors import InputError, naming
 from limbscope.core.labels import Label
-from limbscope.core.options import ANY_CASE, FileOrValue, Switch, option
+from limbscope.core.options import ANY_CASE, FileOrValue, Switch, Whole, option
 from limbscope.core.progress import Progress, silent
-from limbscope.io.labels import load_labels, write_deeplabcut
+from limbscope.io.labels import load_labels
 from limbscope.io.recordings import RecordingLike
 from limbscope.io.ruler_scale import check_scale
 from limbscope.io.spool import spools
 from limbscope.io.tracker_model import read_model
 from limbscope.landmark.anatomy import Placement
 from limbscope.landmark.evidence import Evidence, gather_evidence
+from limbscope.landmark.find import POINT, find_bone
 from limbscope.landmark.learned import compact, paper
 from limbscope.landmark.learned.judge import combined, judged
 from limbscope.landmark.learned.model import TrackerModel
 from limbscope.landmark.solve import Solver, as_recorded
 from limbscope.landmark.table import LandmarkTable
-from limbscope.landmark.track import FLAGS, Target, Track, labels_by_point
+from limbscope.landmark.targets import Targets, by_point
+from limbscope.landmark.track import FLAGS, Target, Track, empty_track, labels_by_point
 from limbscope.muscle.corrections import POINTS
-from limbscope.report.scan import Painter
-from limbscope.report.section import Chart, Section
-from limbscope.run.batch import Outcome
-from limbscope.run.store import Kind, Output, StagedFiles
+from limbscope.run.store import Kind, Output
 
 TRACKERS = {
     "bone": "following the bone's crest and shadow from labelled frames",
     "tissue": "matching the tissue's texture from labelled frames",
     "model": "with a trained network",
+    "found": "finding the bone's crest with no click, by a network that was trained on phantoms",
 }
 
 
@@ -51,109 +52,47 @@ class TrackOptions(Placement, RecordingOptions):
     target: Annotated[Target, ANY_CASE] = option(
         "auto", "The tracker; auto chooses for each point from its clicked patch."
     )
+    targets: Targets = option(
+        (), "One point's own tracker, which wins over the general one.", "POINT=TARGET..."
+    )
+    find: Annotated[Literal["bone", "none"], ANY_CASE] = option(
+        "none", "Find the bone nearest the probe with no click. A label of 'bone' overrides it."
+    )
+    zero_frame: Whole | None = option(
+        None,
+        "The frame of zero displacement; by default, that of the point's first click.",
+        "N",
+        ge=0,
+    )
     deeplabcut: Switch = option(False, "Also write the tracks as a DeepLabCut CSV.")
 
 
-@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class LandmarkResult(RecordingResult):
-    """Every point's track through one recording. Its `table` has a row a frame and point."""
-
-    tracked: LandmarkTable
-
-    @property
-    def tracks(self) -> tuple[Track, ...]:
-        """One a point, with the tracker that was chosen and the frames to click next."""
-        return self.tracked.tracks
-
-    @property
-    def headline(self) -> str:
-        """What was tracked, how, and how much of it is flagged."""
-        parts = []
-        for track in self.tracks:
-            how = "the model" if track.method == "model" else f"the {track.method} tracker"
-            labels, flagged = int(track.labelled.sum()), int(track.flagged.sum())
-            given = f" from {counted_as(labels, 'label')}" if labels else ""
-            parts.append(f"'{track.point}' by {how}{given}, {flagged or 'none'} flagged")
-        return f"{self.info.n_frames} frames; {'; '.join(parts)}."
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """What it was tracked with, as its JSON record has it."""
-        points = {
-            one.point: {"tracker": one.method, "reason": one.reason, "next_clicks": one.next_clicks}
-            for one in self.tracks
-        }
-        return super().settings | {
-            "target": self.analysis.options.target,
-            "scale_source": self.info.spacing_source,
-            "placement": dict(self.tracked.placement),
-            "points": points,
-        }
-
-    def outcome(self, source: Path) -> Outcome:
-        """Add its trackers, and where to click next."""
-        outcome = super().outcome(source)
-        advice = (
-            f"'{track.point}': {track.method}, {track.reason}. One more click would help most on "
-            f"frame {track.next_clicks[0]}."
-            for track in self.tracks
-            if track.next_clicks
-        )
-        facts = {**outcome.facts, "trackers": sorted({track.method for track in self.tracks})}
-        return replace(outcome, notes=(*self.notes, *advice), facts=facts)
-
-    def painter(self) -> Painter:
-        """Make the function that draws its points on a frame."""
-        from limbscope.report.landmark import painter
-
-        return painter(self.tracked)
-
-    @cached_property
-    def charts(self) -> list[Chart]:
-        """Draw the "traces"."""
-        from limbscope.report.landmark import traces
-
-        return [traces(self.tracked, self.table)]
-
-    def section(self, title: str) -> Section:
-        """Show sample frames, the traces and the flagged stretches."""
-        from limbscope.report import landmark as shown
-
-        scans = self.scans(shown.telling_frames(tracked := self.tracked))
-        return Section(
-            title=title,
-            summary=self.headline,
-            facts=shown.facts(tracked),
-            notes=self.notes,
-            blocks=(*scans, *self.rulers(), self.charts[0].picture, *shown.tables(tracked)),
-        )
-
-    def write(self, files: StagedFiles, progress: Progress) -> None:
-        """Write DeepLabCut's table too, if asked. It has no place for a flag, so no such point."""
-        super().write(files, progress)
-        if self.provenance and "deeplabcut" in self.provenance.extras:
-            labels = [
-                Label(frame, track.point, x, y, visible=not flagged)
-                for track in self.tracks
-                for frame, ((x, y), flagged) in enumerate(
-                    zip(track.points_px.round(4).tolist(), track.flagged, strict=True)
-                )
-            ]
-            video, count = self.analysis.stem, self.info.n_frames
-            write_deeplabcut(files("deeplabcut.csv"), labels, video=video, n_frames=count)
-
-
 class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
-    """Track points both ways from one label or many, or with a trained model."""
+    """Track points from one label or many or with a trained model, or find the bone."""
 
     kind = Kind("landmark", "Landmark tracks", ("landmark.csv", "landmark.mp4", "deeplabcut.csv"))
-    takes, choices, flags = TrackOptions, ("target",), FLAGS
+    takes, choices, flags = TrackOptions, ("target", "targets", "find", "zero_frame"), FLAGS
     extras = ("overlay", "deeplabcut")
 
     @staticmethod
     def is_own(label: Label) -> bool:
         """Take all but the ends of a muscle's lines."""
         return label.point.lower() not in POINTS
+
+    @property
+    def has_points(self) -> bool:
+        """Whether there is anything to track."""
+        return bool(self.labels or self.options.model or self.options.find == "bone")
+
+    @cached_property
+    def values(self) -> list[Any]:
+        """Add each point's first click, which is its zero."""
+        return [*super().values, sorted(self._first_clicks.items())]
+
+    @cached_property
+    def _first_clicks(self) -> dict[str, int]:
+        """Each point's frame that is listed first. A correction is listed after it."""
+        return {label.point: label.frame for label in self.labels[::-1] if label.visible}
 
     @cached_property
     def _model(self) -> TrackerModel | None:
@@ -175,18 +114,21 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
     def check(self) -> None:
         """Refuse a recording with nothing to track, or with impossible axes."""
         with naming(self.info.name):
-            if not (self._model or self.labels):
+            if not (self._model or self.has_points):
                 if self.inputs.labels_file:
                     load_labels(self.inputs.labels_file, self.info)  # It says why there is none.
                 raise InputError(
                     "it has no labelled landmark. Give `labels`, with the columns "
-                    "frame,point,x_px,y_px, or `model`."
+                    "frame,point,x_px,y_px, or `model`, or set `find` to bone."
                 )
+            if (self.options.zero_frame or 0) >= self.info.n_frames:
+                last = self.info.n_frames - 1
+                raise InputError(f"its last frame is {last}. Give an earlier `zero_frame`.")
             self.options.axes(upside_down=False)
 
     def solve(self, context: Context) -> LandmarkResult:
         """Gather the evidence and track each point, except where that is done."""
-        inputs, target, model = self.inputs, self.options.target, self._model
+        inputs, model = self.inputs, self._model
 
         def gathered(stack: ExitStack) -> Solver:
             new_stack, progress = stack.enter_context(spools()), context.progress
@@ -195,22 +137,20 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             )
             return Solver(evidence)
 
-        def solved(labels: Sequence[Label], stack: ExitStack) -> Track:
-            return solver.solve(labels, target)
-
         with naming(self.info.name):
-            solver, tracks = context.kept("pass", self.scan, gathered), {}
-            for name, labels in labels_by_point(self.labels).items():
-                key = self.scan, target, sorted(map(repr, labels))
-                tracks[name] = context.kept(("point", name), key, partial(solved, labels))
-            evidence = solver.evidence
+            solver = context.kept("pass", self.scan, gathered)
+            tracks, evidence = self._tracked(solver, context), solver.evidence
             if model:
                 same = self.scan, model.graph
                 predicted = context.kept("model", same, lambda _: self._predicted(model, evidence))
                 for found in predicted:
-                    if own := tracks.get(found.point):
+                    if (own := tracks.get(found.point)) and "bad_label" in own.flags:
+                        continue
+                    if own and own.labelled.any():
                         found = combined(own, found, evidence.grid.cell_px)
                     tracks[found.point] = found
+            if all("bad_label" in track.flags for track in tracks.values()):
+                raise InputError(" ".join(track.reason for track in tracks.values()))
         upside_down = self.options.upside_down
         if upside_down is None:
             upside_down = solver.orientation.upside_down
@@ -219,7 +159,7 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
                 tracks = {
                     n: replace(one, flags={**one.flags, **doubt}) for n, one in tracks.items()
                 }
-        tracks = {name: as_recorded(track, evidence) for name, track in tracks.items()}
+        tracks = {n: self._zeroed(as_recorded(one, evidence)) for n, one in tracks.items()}
         span = range(self.info.n_frames)
         check = context.kept("ruler", self.scan, lambda _: check_scale(inputs.recording, span))
         if check.doubted:
@@ -243,6 +183,41 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
             tracked=tracked,
         )
 
+    def _tracked(self, solver: Solver, context: Context) -> dict[str, Track]:
+        """Track each labelled point by its own tracker, and find the bone unless it is clicked."""
+        options, tracks = self.options, {}
+        finding = options.find == "bone"
+        targets = ({POINT: "bone"} if finding else {}) | by_point(options.targets)
+
+        def solved(labels: Sequence[Label], target: Any, stack: ExitStack) -> Track:
+            try:
+                return solver.solve(labels, target)
+            except InputError as error:
+                return empty_track(labels[0].point, self.info.n_frames, "bad_label", str(error))
+
+        def found(hidden: Sequence[Label], stack: ExitStack) -> Track:
+            return find_bone(solver, options.upside_down, hidden)
+
+        points = labels_by_point(self.labels)
+        if finding and POINT not in map(str.casefold, points):
+            points[POINT] = []
+        for name, labels in points.items():
+            target = targets.get(name.casefold(), options.target)
+            unclicked = finding and name.casefold() == POINT and name not in self._first_clicks
+            make = partial(found, labels) if unclicked else partial(solved, labels, target)
+            key = self.scan, target, unclicked, options.upside_down, sorted(map(repr, labels))
+            tracks[name] = context.kept(("point", name), key, make)
+        return tracks
+
+    def _zeroed(self, track: Track) -> Track:
+        """Choose a zero that a correction does not move: a click is none for a found point."""
+        if self.options.zero_frame is not None:
+            return replace(track, zero_frame=self.options.zero_frame)
+        found = self.options.find == "bone" and track.point.casefold() == POINT
+        if found or (self._model and track.point in self._model.card.points):
+            return track
+        return replace(track, zero_frame=self._first_clicks.get(track.point))
+
     def _predicted(self, model: TrackerModel, evidence: Evidence) -> list[Track]:
         card, recording = model.card, self.inputs.recording
         if card.network == "compact":
@@ -256,13 +231,16 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
     def _notes(self, result: LandmarkTable) -> tuple[str, ...]:
         info, placement, model = self.info, result.placement, self._model
         known = model.card.points if model else ()
-        notes = {
+        notes: dict[str, object] = {
             "The labels of a muscle's lines are not tracked.": self.labels != self.inputs.labels,
             f"The model's points are {', '.join(known)}; other labels are tracked apart.": (
                 model and labels_by_point(self.labels).keys() - known
             ),
             "It has no pixel size, so the mm columns are empty. Give `mm_per_px`.": (
                 not (info.spacing or info.panels)
+            ),
+            "Bone is found by its size, so that is surer with `mm_per_px`.": (
+                self.options.find == "bone" and not info.spacing
             ),
             "The model works in mm, so it is surer with `mm_per_px`.": (
                 model and model.card.pixel_mm and not info.spacing
@@ -280,6 +258,16 @@ class Landmark(RecordingAnalysis[TrackOptions, LandmarkResult]):
                 placement.probe and placement.upside_down is None and result.upside_down
             ),
         }
+        for track in result.tracks:
+            name, empty = f"'{track.point}'", track.method == "none"
+            notes[f"{name} is empty: {track.reason.rstrip('.')}."] = empty
+            notes[f"{name} is not seen on its `zero_frame`, so it has no displacement."] = (
+                not empty and np.isnan(track.points_px[track.origin, 0])
+            )
+            notes[f"The report shows the crests that were not taken for {name}."] = track.others_px
+        names = {track.point.casefold() for track in result.tracks}
+        for name in sorted(by_point(self.options.targets).keys() - names):
+            notes[f"`targets` names '{name}', which has no label here."] = True
         return tuple(note for note, due in notes.items() if due)
 
     @classmethod

@@ -10,7 +10,8 @@ import pandas as pd
 
 from limbscope.analyses.base import Context, taking
 from limbscope.analyses.cycles import analyse_cycles
-from limbscope.analyses.landmark import Landmark, LandmarkResult, TrackOptions
+from limbscope.analyses.landmark import Landmark, TrackOptions
+from limbscope.analyses.landmark_result import LandmarkResult
 from limbscope.analyses.result import Result
 from limbscope.analyses.training import Learning, TrainingOptions
 from limbscope.core.errors import InputError

@@ -71,25 +71,36 @@ class Solver:
         frames, places = self._clicks(labels)
         pictures, firsts = np.unique(evidence.picture_of[frames], return_index=True)
         choice = self._choose(pictures, places[firsts], target)
-        on_bone = choice.method == "bone"
-        facing = bool(choice.upside_down) if on_bone else None
-        starts = spread_frames(len(pictures), MOST_STARTS)
-        runs = [self._runs_from(int(pictures[n]), places[firsts[n]], facing) for n in starts]
-        path = join_runs(runs, len(evidence.greys), evidence.progress)
-        if crests := runs[0][0].crests:
-            path = settle_on_crest(evidence, crests, path)
-        return self._finish(path, labels, choice)
+        facing = bool(choice.upside_down) if choice.method == "bone" else None
+        path = self.path_from(pictures, places[firsts], facing)
+        return self._finish(labels[0].point, path, frames, labels, choice)
 
-    def _finish(self, path: Path, labels: Sequence[Label], choice: Choice) -> Track:
-        """Polish a path, pass it through the labels, and judge each frame."""
+    def path_from(self, pictures: Ints, places: Floats, facing: bool | None) -> Path:
+        """Follow a point from its places; `facing` is `upside_down` for bone, None for tissue."""
+        evidence, starts = self.evidence, spread_frames(len(pictures), MOST_STARTS)
+        runs = [self._runs_from(int(pictures[n]), places[n], facing) for n in starts]
+        path = join_runs(runs, len(evidence.greys), evidence.progress)
+        return settle_on_crest(evidence, crests, path) if (crests := runs[0][0].crests) else path
+
+    def unclicked(
+        self, point: str, path: Path, start: int, hidden: Sequence[Label], choice: Choice
+    ) -> Track:
+        """Make a track of a path that left the picture `start`, with no visible label."""
+        return self._finish(point, path, self.evidence.frame_of[[start]], hidden, choice)
+
+    def _finish(
+        self, point: str, path: Path, frames: Ints, labels: Sequence[Label], choice: Choice
+    ) -> Track:
+        """Polish a path that left `frames`, pass it through any labels, and judge each frame."""
         evidence, of = self.evidence, self.evidence.picture_of
-        frames, places = self._clicks(labels)
         pictures = np.unique(of[frames])
         rounds = 2 if len(path.points) <= TWICE_POLISHED_PICTURES else 1
         for _ in counted(range(rounds), "Refining", rounds, evidence.progress):
             polished = polish(evidence, path, pictures)
             path = replace(path, points=polished.points)
-        misses = places - path.points[of[frames]]
+        misses = np.zeros((len(frames), 2))
+        if any(label.visible for label in labels):
+            misses = self._clicks(labels)[1] - path.points[of[frames]]
         offset_variance = OFFSET_VARIANCE
         if choice.method == "bone":
             off_mm = float(np.hypot(*misses.mean(0))) * evidence.grid.cell_mm
@@ -127,7 +138,7 @@ class Solver:
         stakes = doubt / np.sqrt(variances + 1e-6) * np.where(flags["unconfirmed"], 10, 1)
         usable = ~unseen & ~flags["frozen"]
         return Track(
-            point=labels[0].point,
+            point=point,
             method=choice.method,
             reason=choice.reason,
             points_px=points_px,
@@ -182,7 +193,6 @@ class Solver:
         return Choice("tissue", "the click is not on a crest with a shadow", known)
 
     def _runs_from(self, picture: int, place: Floats, facing: bool | None) -> tuple[Run, Run]:
-        """Give a label's runs; `facing` is `upside_down` for bone, and None for tissue."""
         key = (picture, float(place[0]), float(place[1]), facing)
         if key not in self._runs:
             crests = None if facing is None else Crests.of(self.evidence, upside_down=facing)

@@ -16,6 +16,9 @@ from limbscope.imaging.field import ScanField
 from limbscope.landmark.anatomy import Placement, distance_to_line
 from limbscope.landmark.track import Track
 
+#: The displacement along x and along y, where the placement gives that axis no anatomical name.
+PICTURE_AXES = "rightward_mm", "downward_mm"
+
 
 @dataclass(frozen=True, kw_only=True)
 class LandmarkTable:
@@ -51,12 +54,11 @@ class LandmarkTable:
         info, count = self.info, self.info.n_frames
         scale = info.spacing.xy if info.spacing else (np.nan, np.nan)
         points_mm = (track.points_px if track.unzoomed_px is None else track.unzoomed_px) * scale
-        seen = np.isfinite(points_mm[:, 0])
-        # The first label is the surest place to measure from; a model alone has none.
-        sureness = seen * (1 + ~track.flagged + 2 * track.labelled)
-        moved_mm = points_mm - points_mm[sureness.argmax()]
+        moved_mm = points_mm - points_mm[track.origin]
         lengths = {"x_mm": points_mm[:, 0], "y_mm": points_mm[:, 1]}
         lengths |= {name: sign * moved_mm[:, axis] for name, (axis, sign) in self.axes.items()}
+        named = {axis for axis, _ in self.axes.values()}
+        lengths |= {PICTURE_AXES[axis]: moved_mm[:, axis] for axis in (0, 1) if axis not in named}
         if edge_px := self.placement.socket_edge_px:
             lengths["socket_distance_mm"] = distance_to_line(points_mm, np.array(edge_px) * scale)
         unlabelled = "predicted" if track.method == "model" else "tracked"

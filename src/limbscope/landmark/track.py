@@ -22,6 +22,9 @@ FLAGS = {
     "frozen": "the picture does not change",
     "orientation": "the scan does not show which end the probe is at; state `upside_down`",
     "unfamiliar": "the recording is unlike those that the model was trained on",
+    "no_bone": "no bone's crest was found; if there is one, click it",
+    "rival": "another crest may be the bone nearest the probe; one click settles it",
+    "bad_label": "a label of this point cannot be used, so it was not tracked",
     "scale": "the pixel size is not the ruler's, or at it the field is not that of a probe",
     "zoom": "the depth or zoom has changed, so the position in mm is unknown",
     "colour": "colour, as of Doppler, covers part of the scan",
@@ -35,7 +38,7 @@ class Track:
     Attributes
     ----------
     method
-        "bone", "tissue" or "model"; `reason` says why, in words.
+        "bone", "tissue", "model", or "none" for an empty track; `reason` says why, in words.
     points_px
         (x, y), or NaN where the point was not seen.
     unzoomed_px
@@ -46,6 +49,10 @@ class Track:
         The frames where another label would help most, best first.
     upside_down
         Whether the probe is at the bottom of the picture; None where nothing shows it.
+    others_px
+        For a bone that was found with no click, the paths of the crests that were not taken.
+    zero_frame
+        The frame that displacements are measured from; None for the first unflagged one.
     """
 
     point: str
@@ -58,11 +65,33 @@ class Track:
     next_clicks: tuple[int, ...] = ()
     unzoomed_px: Floats | None = None
     upside_down: bool | None = None
+    others_px: tuple[Floats, ...] = ()
+    zero_frame: int | None = None
 
     @property
     def flagged(self) -> Bools:
         """The frames with any flag."""
         return np.asarray(np.any(list(self.flags.values()), axis=0))
+
+    @property
+    def origin(self) -> int:
+        """The frame on which the displacement is zero."""
+        if self.zero_frame is not None:
+            return self.zero_frame
+        return int((np.isfinite(self.points_px[:, 0]) * (1 + ~self.flagged)).argmax())
+
+
+def empty_track(point: str, count: int, flag: str, reason: str) -> Track:
+    """Make the track of a point that has no position on any of `count` frames."""
+    return Track(
+        point=point,
+        method="none",
+        reason=reason,
+        points_px=np.full((count, 2), np.nan),
+        confidence=np.zeros(count),
+        labelled=np.zeros(count, bool),
+        flags={flag: np.ones(count, bool)},
+    )
 
 
 def labels_by_point(labels: Iterable[Label]) -> dict[str, list[Label]]:

@@ -33,6 +33,8 @@ def painter(result: LandmarkTable) -> Painter:
             view.point(canvas, track.points_px[frame], colour, name=track.point)
             if track.labelled[frame]:
                 view.point(canvas, track.points_px[frame], WHITE, ring=11)
+            for other_px in track.others_px:
+                view.point(canvas, other_px[frame], WHITE, name="not taken")
             codes |= dict.fromkeys(raised)
         view.caption(canvas, " ".join([*codes, f"frame {frame}"]), WARNING if codes else WHITE)
 
@@ -57,10 +59,10 @@ def telling_frames(result: LandmarkTable) -> list[tuple[int, str]]:
 
 
 def traces(result: LandmarkTable, table: pd.DataFrame) -> Chart:
-    """Draw each point's position against time."""
-    unit = "mm" if result.info.spacing else "px"
-    panels = {0: (f"x_{unit}", f"x, rightwards ({unit})"), 1: (f"y_{unit}", f"y, down ({unit})")}
+    """Draw each point's displacement against time; with no scale, its position."""
+    panels = {0: ("x_px", "x, rightwards (px)"), 1: ("y_px", "y, down (px)")}
     if result.info.spacing:
+        panels = {0: ("rightward_mm", "Rightwards (mm)"), 1: ("downward_mm", "Down (mm)")}
         for name, (axis, _) in result.axes.items():
             panels[axis] = name, f"{name.removesuffix('_mm').capitalize()} (mm)"
         if result.placement.socket_edge_px:
@@ -74,14 +76,14 @@ def tables(result: LandmarkTable) -> list[Table]:
     points, flagged = [], []
     for track in result.tracks:
         clicks = ", ".join(map(str, track.next_clicks))
-        points.append((track.point, track.method, track.reason, clicks))
+        points.append((track.point, track.method, track.reason, str(track.origin), clicks))
         for code, mask in track.flags.items():
             spans = [f"{a}" if b == a + 1 else f"{a}–{b - 1}" for a, b in stretches(mask)]
             if spans:
                 more = ", …" * (len(spans) > LISTED_STRETCHES)
                 listed = ", ".join(spans[:LISTED_STRETCHES]) + more
                 flagged.append((track.point, code, FLAGS[code], listed))
-    header = "Point", "Tracker", "Why", "Frames where a click would help most"
+    header = "Point", "Tracker", "Why", "Zero frame", "Frames where a click would help most"
     trackers = Table("Points", header, tuple(points))
     flags = Table("Flagged frames", ("Point", "Flag", "Meaning", "Frames"), tuple(flagged))
     return [trackers, flags] if flagged else [trackers]

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from limbscope.analyses.base import Context
+from limbscope.analyses.landmark import Landmark
 from limbscope.analyses.recording import RecordingResult
 from limbscope.core.errors import InputError
 from limbscope.muscle.measure import Columns
@@ -161,7 +162,11 @@ class Session:
             slot.error = ""
             return now
         try:
-            if edited and job == "landmark" and not (analysis.labels or analysis.options.model):
+            if (
+                isinstance(analysis, Landmark)
+                and not analysis.has_points
+                and (edited or slot.shown)
+            ):
                 slot.show(None)
             else:
                 slot.error = ""

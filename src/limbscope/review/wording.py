@@ -17,6 +17,8 @@ CONTROLS = {
     "method": "Method (under Options)",
     "muscles": "Muscles (under Options)",
     "target": "Tracker (under Options)",
+    "targets": "Tracker (under Options)",
+    "find": "Find the bone (under Points)",
     "events": "the marks under Steps",
 }
 #: What a saved result may have been made with, where no control sets it.

@@ -16,7 +16,11 @@ from limbscope.core.signal import Signal
 #: Columns of numbers that are no measurement, and the ends of a muscle's three lines.
 NOT_SIGNALS = re.compile(r"frame|(scan_)?time_s|muscle|confidence|format|visible|.+_[xy][01]_px")
 #: A point's coordinates, which have no natural zero, unlike a length or an angle.
-POSITION = re.compile(r"([xyz]|anterior|posterior|lateral|medial|proximal|distal)_(mm|px)")
+POSITION = re.compile(
+    r"([xyz]|rightward|downward|anterior|posterior|lateral|medial|proximal|distal)_(mm|px)"
+)
+#: Displacements in the picture's axes: x_mm and y_mm, from another zero.
+IN_PICTURE = {"rightward_mm": "x_mm", "downward_mm": "y_mm"}
 #: Two tables count the same frames if their frame rates differ by less than this share.
 SAME_RATE = 0.05
 #: A column follows a pixel coordinate if it is a straight function of it to within this.
@@ -123,8 +127,10 @@ def main_signals(signals: Collection[str]) -> tuple[str, ...]:
     """Choose the signals worth plotting: a position in anatomical axes, else in mm, else pixels."""
     columns = {name.rpartition(".")[2] for name in signals}
     anatomical = {name for name in columns if POSITION.fullmatch(name) and name[1] != "_"}
+    anatomical -= IN_PICTURE.keys()
     minor = {"x_px", "y_px"} if anatomical or columns & {"x_mm", "y_mm"} else set()
     minor |= {"x_mm", "y_mm"} if len(anatomical) > 1 else set()
+    minor |= {name for name, same in IN_PICTURE.items() if same in columns}
     minor |= {"fascicle_outside_pct"} if len(columns) > 1 else set()
     return tuple(name for name in signals if name.rpartition(".")[2] not in minor)
 
@@ -137,7 +143,9 @@ def with_millimetres(traces: Traces, rows: pd.DataFrame) -> pd.DataFrame:
         converted = pd.Series(np.nan, index=rows.index)
         for group, own in traces.rows.groupby("group"):
             # On a straight path either axis would fit, so a picture axis may follow only itself.
-            axes = {"x_mm": ["x_px"], "y_mm": ["y_px"]}.get(column, ["x_px", "y_px"])
+            axes = {"x_mm": ["x_px"], "y_mm": ["y_px"]}.get(
+                IN_PICTURE.get(column, column), ["x_px", "y_px"]
+            )
             fits = {axis: _line(own, axis, column) for axis in axes if axis in own and axis in rows}
             lines = {axis: line for axis, line in fits.items() if line is not None}
             if len(lines) == 1:

@@ -42,6 +42,7 @@ export = []                 # "sto" for OpenSim, "mat" for MATLAB
 # muscles = [1]
 
 [landmark]
+# find = "bone"             # with no click
 # target = "auto"
 # model = "model.onnx"
 

@@ -121,6 +121,8 @@ const MEASURES = {
   anterior_mm: ["Anterior", "mm"],
   lateral_mm: ["Lateral", "mm"],
   proximal_mm: ["Proximal", "mm"],
+  rightward_mm: ["Rightwards", "mm"],
+  downward_mm: ["Downwards", "mm"],
   x_mm: ["Across", "mm"],
   y_mm: ["Down", "mm"],
   x_px: ["Across", "px"],
@@ -146,7 +148,7 @@ export function measuresOf(series) {
   const { columns } = series;
   const held = (names) => names.filter((name) => columns[name]?.some(Number.isFinite));
   const axes = [
-    ["anterior_mm", "lateral_mm", "proximal_mm"],
+    ["anterior_mm", "lateral_mm", "proximal_mm", "rightward_mm", "downward_mm"],
     ["x_mm", "y_mm"],
   ]
     .map(held)

@@ -300,9 +300,16 @@ export function landmarkPanel(page) {
     remove.disabled = !recording.labelsOn(frame).some(({ point }) => point === chosen.point);
   };
   const labelled = names.some((one) => byPoint.has(one));
-  const state = standing(page, "landmark", "Track the points", labelled).filter(Boolean);
+  const { target, targets, find } = recording.state.jobs.landmark.options;
+  const run = (changes) => recording.ask("run/landmark", changes);
+  const finding = find === "bone";
+  const state = standing(page, "landmark", "Track the points", labelled || finding).filter(Boolean);
   const { tracker, reason, next_clicks: nextClicks = [] } = series?.about ?? {};
-  const { target } = recording.state.jobs.landmark.options;
+  const isChosen = (pair) =>
+    pair.slice(0, pair.lastIndexOf("=")).toLowerCase() === chosen.point?.toLowerCase();
+  const own = targets.find(isChosen)?.split("=").at(-1) ?? target;
+  const setTarget = (choice) =>
+    run({ targets: [...targets.filter((pair) => !isChosen(pair)), `${chosen.point}=${choice}`] });
   return [
     state.length > 0 && section("", state),
     now,
@@ -310,8 +317,13 @@ export function landmarkPanel(page) {
       "Points",
       names.length > 0 && h("div.items", null, names.map(row)),
       h("form.row", { onsubmit }, name, h("button", null, icon("plus"), "Add")),
+      button(
+        finding ? "Stop finding the bone" : "Find the bone",
+        () => run({ find: finding ? "none" : "bone" }),
+        { style: "small" },
+      ),
       hint(
-        labelled
+        labelled || finding
           ? "Click or drag to correct the chosen point. The track passes through every label."
           : "Name a point, then click it on the picture. It is tracked through the whole recording.",
       ),
@@ -324,14 +336,11 @@ export function landmarkPanel(page) {
         ),
     ),
     nextClicks.length > 0 && section("Best frames to click", frameButtons(page, nextClicks)),
-    labelled &&
+    (labelled || finding) &&
       section(
         "Options",
-        field(
-          "Tracker",
-          select(TARGETS, target, (choice) => recording.ask("run/landmark", { target: choice })),
-        ),
-        tracker && hint(`By the ${tracker} tracker: ${reason}.`),
+        byPoint.has(chosen.point ?? "") && field("Tracker", select(TARGETS, own, setTarget)),
+        tracker && tracker !== "none" && hint(`By the ${tracker} tracker: ${reason}.`),
       ),
     notes(page, "landmark"),
   ];

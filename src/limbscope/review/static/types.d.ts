@@ -68,7 +68,7 @@ interface State extends Edits {
   work: { title: string; stage?: string; done?: number; total?: number } | null;
   jobs: {
     muscle: JobState<{ method: string; muscles: number[] | "all" }>;
-    landmark: JobState<{ target: string }>;
+    landmark: JobState<{ target: string; targets: string[]; find: string }>;
   };
   previewed: unknown;
 }
