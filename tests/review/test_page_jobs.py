@@ -194,3 +194,19 @@ def test_the_scan_tab_saves_each_setting(serve, visit, socket):
     assert (settings.fps, settings.side, settings.probe) == (12.5, "left", "anterior")
     assert (settings.region.slices, settings.upside_down) == (np.s_[20:171, 10:221], False)
     np.testing.assert_allclose(settings.socket_edge_px, [(20, 30), (120, 32), (200, 30)], atol=0.5)
+
+
+def test_the_bone_is_found_with_no_click(serve, visit, socket, trial, out):
+    tab, saved = visit(serve(socket)), out / "socket.landmark.csv"
+    tab.push("Points", "tab")
+    tab.push("Find the bone")
+    tab.settled()
+    np.testing.assert_allclose(table_of(saved)[["x_px", "y_px"]], trial.crest_px, atol=8)
+    tab.page.screenshot(path="/tmp/bn/page.png")
+    tab.page.mouse.click(*tab.spot(60, 40, SOCKET))
+    tab.settled()
+    assert table_of(saved).loc[0, ["x_px", "y_px"]].tolist() == pytest.approx([60, 40], abs=1)
+    tab.push("Delete label")
+    tab.push("Stop finding the bone")
+    tab.settled()
+    expect(tab.page.get_by_text("This frame", exact=True)).to_have_count(0)
