@@ -1,9 +1,9 @@
 """The tibia paper's experiment on a synthetic socket: three people, five tasks, ten steps.
 
-    python benchmarks/landmark_phantom.py FOLDER
+    python benchmarks/landmark_phantom.py FOLDER [--find]
 
 Makes the 15 recordings in FOLDER unless they are there, tracks the three tasks that the paper
-analysed from one click each, and compares each mean step with the truth's.
+analysed from one click each or none, and compares each mean step with the truth's.
 """
 
 import argparse
@@ -37,7 +37,9 @@ def main():
     """Print a row for each of the 18 curves."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    videos, random, rows = make_study(parser.parse_args().folder), np.random.default_rng(0), []
+    parser.add_argument("--find", action="store_true", help="find the bone with no click")
+    arguments = parser.parse_args()
+    videos, random, rows = make_study(arguments.folder), np.random.default_rng(0), []
     for wearer in WEARERS:
         for task in ANALYSED:
             video, scale = videos[wearer.name, task], wearer.scanner.mm_per_px
@@ -47,7 +49,12 @@ def main():
             click = (
                 crest_px[frame] + np.array([np.cos(angle), np.sin(angle)]) * CLICK_ERROR_MM / scale
             )
-            (track,) = (result := track_landmarks(video, [Label(frame, POINT, *click)])).tracks
+            if arguments.find:
+                result = track_landmarks(video, [], find="bone")
+                truth = truth.assign(point="bone")
+            else:
+                result = track_landmarks(video, [Label(frame, POINT, *click)])
+            (track,) = result.tracks
             events = video.with_suffix(".events.csv")
             steps = analyse_cycles(result.table, events, reference=truth, signals=DIRECTIONS)
             error_mm = np.nanmean(np.hypot(*(track.points_px - crest_px).T)) * scale

@@ -126,6 +126,10 @@ def test_validation_never_trains_on_the_person_that_it_scores(socket, monkeypatc
     found = validate_tracker(scans, labels, people=["ann", "bo", "ann"], recipe=BRIEF)
     assert taught == [["bo"], ["ann", "ann"]]
     assert found.table[["person", "labels"]].to_numpy().tolist() == [["ann", 4], ["bo", 2]]
+    assert found.headline.startswith("2 people")
+    unstated = validate_tracker(scans[:2], labels[:2], recipe=BRIEF)
+    assert unstated.headline.startswith("2 recordings")
+    assert "no figure for new people" in unstated.doubts[-1]
     with pytest.raises(InputError, match="needs at least two"):
         validate_tracker(scans, labels, people=["ann"] * 3, recipe=BRIEF)
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from limbscope import measure_muscle, open_recording, track_landmarks
 from limbscope.io.settings import read_settings
-from limbscope.muscle.evidence import Follower
+from limbscope.muscle.follower import Follower
 
 CALF, SOCKET = (520, 442), (240, 192)
 
@@ -172,7 +172,9 @@ def test_a_landmark_from_one_click_through_its_corrections(serve, visit, socket,
     assert pd.read_csv(labels).frame.tolist() == [0, 55]
     tab.page.get_by_label("Tracker").select_option("tissue")
     tab.settled()
-    assert read_settings(socket.with_suffix(".limbscope.toml")).landmark == {"target": "tissue"}
+    assert read_settings(socket.with_suffix(".limbscope.toml")).landmark == {
+        "targets": ["tibia=tissue"]
+    }
 
 
 def test_the_scan_tab_saves_each_setting(serve, visit, socket):
@@ -202,7 +204,6 @@ def test_the_bone_is_found_with_no_click(serve, visit, socket, trial, out):
     tab.push("Find the bone")
     tab.settled()
     np.testing.assert_allclose(table_of(saved)[["x_px", "y_px"]], trial.crest_px, atol=8)
-    tab.page.screenshot(path="/tmp/bn/page.png")
     tab.page.mouse.click(*tab.spot(60, 40, SOCKET))
     tab.settled()
     assert table_of(saved).loc[0, ["x_px", "y_px"]].tolist() == pytest.approx([60, 40], abs=1)

@@ -27,6 +27,10 @@ from limbscope.report.section import Chart, Section, Table
 from limbscope.run.store import Kind
 
 CYCLE_MEASURES = ["signal", "cycles", "nrmse_pct", "nmcc", "delay_pct", "gain"]
+NO_PEOPLE = (
+    "This is no figure for new people: recordings were left out, so one person may be on both "
+    "sides. Give `people`."
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -44,6 +48,8 @@ class TrackerValidation(Result):
         of the tracker that was given the labels.
     results
         Each recording's track, by the model that never saw its person.
+    by_people
+        Whether people were stated and left out. If not, only recordings were.
     """
 
     table: pd.DataFrame
@@ -51,6 +57,7 @@ class TrackerValidation(Result):
     cycles: pd.DataFrame
     results: tuple[LandmarkResult, ...]
     notes: tuple[str, ...]
+    by_people: bool
 
     @property
     def _unit(self) -> str:
@@ -63,15 +70,17 @@ class TrackerValidation(Result):
         found = f"mean error {means.min():.2f} to {means.max():.2f} {self._unit}"
         flagged = (table["flagged_pct"] * table["labels"]).sum() / table["labels"].sum()
         return (
-            f"{table['person'].nunique()} people left out in turn: "
+            f"{table['person'].nunique()} {'people' if self.by_people else 'recordings'} left out "
+            "in turn: "
             f"{found if len(means) else 'no point found'}; {flagged:.0f}% of labelled frames "
             "flagged."
         )
 
     @property
     def doubts(self) -> list[str]:
-        """That some labelled frame is flagged."""
-        return ["Some labelled frames are flagged."] * bool(self.table["flagged_pct"].any())
+        """That some labelled frame is flagged, and that it is no figure for new people."""
+        flagged = ["Some labelled frames are flagged."] * bool(self.table["flagged_pct"].any())
+        return flagged + [NO_PEOPLE] * (not self.by_people)
 
     @cached_property
     def charts(self) -> list[Chart]:
@@ -86,7 +95,7 @@ class TrackerValidation(Result):
         """Show the errors by person, and the cycle measures where there are any."""
         caption = "The model's mean step against that of the tracker with the labels"
         return Section(
-            title="Each person, by a network trained on the others",
+            title=f"Each {'person' if self.by_people else 'recording'}, by a network trained on the others",
             summary=self.headline,
             notes=self.notes,
             blocks=(
@@ -114,7 +123,7 @@ class Validation(Learning[TrackerValidation]):
         if len(people) < 2:
             raise InputError("leaving one person out needs at least two. Add recordings of others.")
         if self.options.people is None:
-            notes.append("Each recording is taken for another person. If not, give `people`.")
+            notes.append(NO_PEOPLE)
         recipe, models = Recipe.among(self.options.given), {}
         for number, person in enumerate(counted(people, "People", len(people), progress), 1):
             others = [one for one in recordings if one.person != person]
@@ -134,6 +143,7 @@ class Validation(Learning[TrackerValidation]):
             cycles=pd.DataFrame(cycles, columns=["person", "file", *CYCLE_MEASURES]),
             results=tuple(results),
             notes=tuple(notes),
+            by_people=self.options.people is not None,
             provenance=self.provenance,
         )
 
@@ -152,7 +162,7 @@ def validate_tracker(
     Parameters
     ----------
     recordings, labels, recipe, progress
-        As for `train_tracker`. With no `people`, each recording is taken for another person.
+        As for `train_tracker`. With no `people`, recordings are left out instead.
     **options
 
     Returns

@@ -33,9 +33,9 @@ LOOK_ODDS = 24.0
 #: On bone the crest leads, and these replace `LOOK_ODDS`.
 CREST_ODDS = 10.0
 BONE_LOOK_ODDS = 4.0
-#: The remembered look is the label's, the recent pictures', and the mean of all since the label.
-LABEL_SHARE, RECENT_SHARE = 0.15, 0.2
+#: A match is judged against the pictures of this long.
 RECENT_S = 0.4
+#: The remembered look is the mean of all since the label.
 #: It changes slowly, so it is made anew only after this many pictures.
 LOOK_PICTURES = 3
 #: The "last patch" spans this long. Steps far below a cell read short, as compression holds them.
@@ -190,13 +190,7 @@ class Run:
 
     def _recall_look(self) -> None:
         odds = BONE_LOOK_ODDS if self.crests else LOOK_ODDS
-        self._look_spectrum = self._spectrum(self._look(), odds * self._weight)
-
-    def _look(self) -> Image:
-        learnt = cv2.addWeighted(
-            self._recent, RECENT_SHARE, self._mean, 1 - RECENT_SHARE - LABEL_SHARE, 0
-        )
-        return cv2.scaleAdd(self._label, LABEL_SHARE, learnt)
+        self._look_spectrum = self._spectrum(self._mean, odds * self._weight)
 
     def _match(self, patch: Image) -> float:
         """Correlate with the recent look. A patch that has faded matches less."""
@@ -214,7 +208,7 @@ class Run:
             (self.start + self.way * n, np.array([self.sightings[n].x, self.sightings[n].y]))
             for n in chosen
         )
-        return Memory(seen, (self._recent.copy(), self._look()), self._strength)
+        return Memory(seen, (self._recent.copy(), self._mean.copy()), self._strength)
 
 
 def _correlate(window: Image, template: Image) -> Image:

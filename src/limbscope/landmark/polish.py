@@ -17,10 +17,8 @@ from limbscope.landmark.texture import BYTE_STEPS, PATCH_SIDE, WEIGHTS, as_filte
 REACH_CELLS = 3
 #: Patches spread over the recording, beside the labels' own, that the others are compared with.
 REFERENCES = 96
-#: A reference counts e times as much for each 1 / this by which it correlates better...
+#: A reference counts e times as much for each 1 / this by which it correlates better.
 LIKENESS_ODDS = 8.0
-#: ...and a label's patch this many times as much as a tracked one.
-LABEL_WEIGHT = 6.0
 #: A reference this near in time shares the picture's own error, and is left out.
 OWN_S = 0.1
 MATCH_ODDS = 30.0
@@ -121,7 +119,6 @@ def polish(evidence: Evidence, path: Path, labelled: Ints) -> Polished:
     chosen = np.union1d(trusted[spread_frames(len(trusted), REFERENCES)], anchors)
     references = _inner(_windows(evidence, path.points, chosen.tolist()))
     filters = as_filter(references).reshape(len(chosen), -1)
-    preference = np.where(np.isin(chosen, anchors), LABEL_WEIGHT, 1).astype(np.float32)
 
     shifts, variances = np.zeros((count, 2)), np.zeros((count, 2))
     looks, mismatch = [], np.zeros(count)
@@ -130,7 +127,7 @@ def polish(evidence: Evidence, path: Path, labelled: Ints) -> Polished:
         windows = _windows(evidence, path.points, range(batch.start, batch.stop))
         patches = _inner(windows)
         weights = np.exp(LIKENESS_ODDS * (patches.reshape(len(patches), -1) @ filters.T))
-        weights *= preference * (np.abs(times_s[batch, None] - times_s[chosen]) > OWN_S) + 1e-9
+        weights *= (np.abs(times_s[batch, None] - times_s[chosen]) > OWN_S) + 1e-9
         weights /= weights.sum(1, keepdims=True)
         templates = as_filter(np.tensordot(weights, references, 1).astype(np.float32))
         scores = _correlate(windows, templates)

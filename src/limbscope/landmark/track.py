@@ -23,7 +23,7 @@ FLAGS = {
     "orientation": "the scan does not show which end the probe is at; state `upside_down`",
     "unfamiliar": "the recording is unlike those that the model was trained on",
     "no_bone": "no bone's crest was found; if there is one, click it",
-    "rival": "another crest may be the bone nearest the probe; one click settles it",
+    "rival": "another structure may be the point instead; one click settles it",
     "bad_label": "a label of this point cannot be used, so it was not tracked",
     "scale": "the pixel size is not the ruler's, or at it the field is not that of a probe",
     "zoom": "the depth or zoom has changed, so the position in mm is unknown",

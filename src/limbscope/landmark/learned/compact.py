@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from limbscope.core.arrays import Floats, Grey, Image
+from limbscope.core.arrays import Bools, Floats, Grey, Image
 from limbscope.core.progress import counted
 from limbscope.core.recording import spread_frames
 from limbscope.landmark.evidence import Evidence
@@ -32,6 +32,8 @@ LEAP_PX = 14.0
 #: and gain a certainty within these bounds.
 TRIAL_PICTURES, TRIAL_LEAD = 10, (0.05, 0.15)
 TRIAL_ZOOMS = (1.0, 0.7, 1.4)
+#: A view that is this share as sure of another structure is a rival.
+RIVAL_SHARE = 0.85
 STEADY_ZOOMS = (1.0, 0.8, 1.25)
 
 
@@ -39,7 +41,7 @@ def predict(model: TrackerModel, evidence: Evidence) -> list[Prediction]:
     """Find each of the model's points on every frame."""
     count = len(evidence.greys)
     trials = [evidence.grey(n) for n in spread_frames(count, TRIAL_PICTURES)]
-    view = _best_view(model, evidence, trials)
+    view, turned, rivalled = _best_view(model, evidence, trials)
     stride = max(1, int(1 / (KEY_RATE_HZ * evidence.interval_s)))
     keys = np.union1d(np.arange(0, count, stride), count - 1)
     batches = np.array_split(keys, -(-len(keys) // BATCH))
@@ -49,7 +51,8 @@ def predict(model: TrackerModel, evidence: Evidence) -> list[Prediction]:
     ]
     predictions = []
     steadiness = _steadiness(model, view, trials)
-    for choices, steady in zip(np.concatenate(found).swapaxes(0, 1), steadiness, strict=True):
+    each = zip(np.concatenate(found).swapaxes(0, 1), steadiness, rivalled.tolist(), strict=True)
+    for choices, steady, rival in each:
         rows = _likeliest_path(choices)
         leaps = np.hypot(*np.diff(rows[:, :2], axis=0).T) > LEAP_PX
         rows[:, 2] *= np.where(np.append(leaps, False) | np.append(False, leaps), 0.3, 1)
@@ -57,11 +60,8 @@ def predict(model: TrackerModel, evidence: Evidence) -> list[Prediction]:
         *xy, certainty = (np.interp(evidence.times_s, evidence.times_s[keys], c) for c in at_keys.T)
         cells, certainty = bridged(evidence, np.column_stack(xy), certainty)
         cells = _registered(evidence, cells, certainty)[evidence.picture_of]
-        predictions.append(
-            Prediction(
-                evidence.grid.to_px(cells), certainty[evidence.picture_of], view.way < 0, steady
-            )
-        )
+        points_px, certainty = evidence.grid.to_px(cells), certainty[evidence.picture_of]
+        predictions.append(Prediction(points_px, certainty, view.way < 0, steady, turned, rival))
     return predictions
 
 
@@ -89,8 +89,14 @@ def _peaks_of(chance: Image) -> list[tuple[float, float, float]]:
     return found
 
 
-def _best_view(model: TrackerModel, evidence: Evidence, greys: Sequence[Grey]) -> View:
-    """Try the scan mirrored, upside down and zoomed, in case it was saved another way."""
+def _best_view(
+    model: TrackerModel, evidence: Evidence, greys: Sequence[Grey]
+) -> tuple[View, bool, Bools]:
+    """Try the scan mirrored, upside down and zoomed, in case it was saved another way.
+
+    Also tells whether the best view is mirrored or turned, and for each point whether another
+    view is nearly as sure of another place.
+    """
     pixel_mm = model.card.pixel_mm if evidence.scaled else None
     plain, turned = (View.of(evidence, pixel_mm, upside_down=way) for way in (False, True))
     views = [
@@ -99,15 +105,19 @@ def _best_view(model: TrackerModel, evidence: Evidence, greys: Sequence[Grey]) -
         for zoom in (TRIAL_ZOOMS[:1] if pixel_mm else TRIAL_ZOOMS)
         for mirrored in (False, True)
     ]
-    best, needed = plain, 0.0
+    best, needed, answers = 0, 0.0, []
     for number, view in enumerate(views):
-        certainty = peaks(model, [view.picture(grey) for grey in greys])[:, :, 0, 2].mean()
-        if certainty > needed:
+        found = peaks(model, [view.picture(grey) for grey in greys])[:, :, 0]
+        answers.append((plain.to_view(view.to_cells(found[..., :2])), found[..., 2]))
+        if (certainty := found[..., 2].mean()) > needed:
             lead = np.clip((1 - certainty) / 2, *TRIAL_LEAD) if number == 0 else 0
-            best, needed = view, certainty + lead
-        if needed >= 1:
+            best, needed = number, certainty + lead
+        if needed >= 1 and view.mirrored:
             break
-    return best
+    places, certainties = map(np.array, zip(*answers, strict=True))
+    elsewhere = certainties * (np.linalg.norm(places - places[best], axis=3) > LEAP_PX)
+    rivalled = elsewhere.mean(1).max(0) > RIVAL_SHARE * certainties[best].mean(0)
+    return views[best], views[best].mirrored or views[best].way != plain.way, rivalled
 
 
 def _steadiness(model: TrackerModel, view: View, greys: Sequence[Grey]) -> Floats:

@@ -17,6 +17,9 @@ UNSEEN, DOUBTFUL = 0.05, 0.45
 STEADY_S = 0.15
 #: A recording is unfamiliar if its median certainty is under this share of the model's usual one.
 FAMILIAR_SHARE = 0.75
+#: A look-alike can be nearly certain. So this share is needed if the doubt is this many times the
+#: usual, or if the view is the best of many mirrored and turned ones.
+STRICT_SHARE, SURPRISE = 0.93, 5
 #: A model that misses the labels by more than this is following something else.
 TRUSTED_MISS_CELLS = 6.0
 
@@ -25,13 +28,16 @@ TRUSTED_MISS_CELLS = 6.0
 class Prediction:
     """One point's (x, y) and the network's certainty of it, on every frame.
 
-    `steadiness` is its certainty of the same places when the picture is zoomed.
+    `steadiness` is its certainty of the same places when the picture is zoomed. It is `turned` if
+    it had to be mirrored or turned over, and has a `rival` if another view shows another place.
     """
 
     points_px: Floats
     certainty: Floats
     upside_down: bool | None = None
     steadiness: float = 1.0
+    turned: bool = False
+    rival: bool = False
 
 
 def judged(point: str, prediction: Prediction, usual: float, evidence: Evidence) -> Track:
@@ -42,14 +48,18 @@ def judged(point: str, prediction: Prediction, usual: float, evidence: Evidence)
     confidence, unseen = np.minimum(certainty, steady), certainty < UNSEEN
     typical = np.median(certainty[~unseen]) if not unseen.all() else 0
     unfamiliar = min(typical, prediction.steadiness) < FAMILIAR_SHARE * usual
+    if prediction.turned or 1 - typical > SURPRISE * (1 - usual):
+        unfamiliar |= typical < STRICT_SHARE * usual
+    doubted = unfamiliar or prediction.rival
     flags = {
         "lost": unseen,
         "uncertain": (confidence < DOUBTFUL) & ~unseen,
         "unfamiliar": np.full(len(unseen), unfamiliar),
+        "rival": ~unseen & prediction.rival,
         "frozen": frozen_frames(evidence),
     }
-    confidence = confidence * ~unseen * (0.3 if unfamiliar else 1)
-    doubts = sorted(stretches(flags["uncertain"] | unfamiliar), key=lambda span: span[0] - span[1])
+    confidence = confidence * ~unseen * (0.3 if doubted else 1)
+    doubts = sorted(stretches(flags["uncertain"] | doubted), key=lambda span: span[0] - span[1])
     return Track(
         point=point,
         method="model",
