@@ -97,9 +97,9 @@ def test_a_line_can_be_drawn_and_long_work_stopped(serve, visit, calf, out, monk
     calf.with_suffix(".limbscope.toml").write_text("mm_per_px = 0.125\n")
     go_on, take = threading.Event(), Follower.take
 
-    def slowly(follower, frame, crop):
-        assert frame < 33 or go_on.wait(60)
-        take(follower, frame, crop)
+    def slowly(follower, shot, roof=None):
+        assert shot.frame < 33 or go_on.wait(60)
+        take(follower, shot, roof)
 
     monkeypatch.setattr(Follower, "take", slowly)
     tab = visit(serve(calf))
@@ -211,3 +211,23 @@ def test_the_bone_is_found_with_no_click(serve, visit, socket, trial, out):
     tab.push("Stop finding the bone")
     tab.settled()
     expect(tab.page.get_by_text("This frame", exact=True)).to_have_count(0)
+
+
+def test_all_muscles_are_shown_and_a_click_chooses_one(serve, visit, calf, out):
+    calf.with_suffix(".limbscope.toml").write_text("mm_per_px = 0.125\n")
+    tab, saved = visit(serve(calf)), out / "calf.muscle.csv"
+    tab.push("Muscle", "tab")
+    tab.push("Measure the muscle")
+    tab.settled()
+    tab.page.get_by_label("Muscles").select_option(label="All")
+    tab.settled()
+    expect(tab.page.get_by_label("Working on").locator("option")).to_have_count(2)
+    assert table_of(saved).thickness_mm[:2].tolist() == pytest.approx([18, 13], abs=0.6)
+    tab.push("Click inside the right one")
+    tab.page.mouse.click(*tab.spot(260, 300, CALF))
+    tab.settled()
+    assert pd.read_csv(calf.with_suffix(".labels.csv")).point.tolist() == ["inside"]
+    assert table_of(saved).thickness_mm[:2].tolist() == pytest.approx([13, 13], abs=0.6)
+    tab.push("Forget that click")
+    tab.settled()
+    assert table_of(saved).thickness_mm[0] == pytest.approx(18, abs=0.6)

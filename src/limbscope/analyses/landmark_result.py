@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from limbscope.analyses.base import counted_as
 from limbscope.analyses.recording import RecordingResult
 from limbscope.core.labels import Label
@@ -75,6 +77,12 @@ class LandmarkResult(RecordingResult):
         }
         facts = {**outcome.facts, "trackers": sorted(used - {"none"})}
         return replace(outcome, notes=(*self.notes, *advice), facts=facts)
+
+    def zoom_at(self, frame: int) -> float:
+        """Give 1 where the first tracked point shows that the scale is unchanged, and else NaN."""
+        track = min(self.tracks, key=lambda track: track.method == "none")
+        unzoomed = track.points_px if track.unzoomed_px is None else track.unzoomed_px
+        return 1.0 if np.allclose(unzoomed[frame], track.points_px[frame]) else np.nan
 
     def painter(self) -> Painter:
         """Make the function that draws its points on a frame."""

@@ -102,8 +102,8 @@ class Run:
         self._last = Sighting(*self.point)
         self.sightings.append(self._last)
         self._seen_s, self._usual_match = self.evidence.times_s[self.start], 2 * CHANCE_MATCH
-        self._label = patch_at(self.evidence.textures[self.start], *self.point)
-        self._patch, self._recent, self._mean = (self._label.copy() for _ in range(3))
+        label = patch_at(self.evidence.textures[self.start], *self.point)
+        self._patch, self._recent, self._mean = (label.copy() for _ in range(3))
         self._count, self._velocity = 1, (0.0, 0.0)
         self._edge = min(EDGE_CELLS, self.evidence.clearance_at(*self.point) / 2)
         crests = self.crests.scores[self.start] if self.crests else None
