@@ -94,8 +94,9 @@ class TrackerValidation(Result):
     def section(self, title: str) -> Section:
         """Show the errors by person, and the cycle measures where there are any."""
         caption = "The model's mean step against that of the tracker with the labels"
+        left_out = "person" if self.by_people else "recording"
         return Section(
-            title=f"Each {'person' if self.by_people else 'recording'}, by a network trained on the others",
+            title=f"Each {left_out}, by a network trained on the others",
             summary=self.headline,
             notes=self.notes,
             blocks=(
