@@ -47,7 +47,7 @@ def scored(clip):
     return {
         "frames": len(clip.frames),
         "flagged": track.flagged.mean(),
-        "elsewhere": not (off.mean().abs() < SAME_CREST_MM).all(),
+        "elsewhere": not (off.mean().abs().to_numpy() < SAME_CREST_MM).all(),
         "error_mm": np.hypot(off[0], off[1]).mean(),
         "motion_mm": np.hypot(*(off - off.mean()).T.to_numpy()).mean() if len(off) else np.nan,
     }

@@ -56,7 +56,7 @@ class CrestMap:
 
     def crests(self, least: float) -> list[tuple[float, Floats]]:
         """List the (probability, place) of each crest that is at least so likely."""
-        found, rest = [], self
+        found, rest = list[tuple[float, Floats]](), self
         while True:
             peak = rest.places[rest.chances.argmax()]
             chance, place = rest.around(peak)

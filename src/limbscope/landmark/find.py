@@ -103,7 +103,7 @@ def _candidates(
     solver: Solver, samples: Ints, maps: Sequence[CrestMap], *, upside_down: bool
 ) -> list[Candidate]:
     """Follow the likeliest crest that no path has yet passed through, while enough are left."""
-    cell_mm, candidates = solver.evidence.grid.cell_mm, []
+    cell_mm, candidates = solver.evidence.grid.cell_mm, list[Candidate]()
     left = [(*crest, n) for n, one in enumerate(maps) for crest in one.crests(POSSIBLE / 2)]
     for _ in range(MOST_CANDIDATES):
         if sum(chance for chance, _, _ in left) < POSSIBLE * len(maps) / 2:

@@ -7,7 +7,7 @@ of gel, a socket's wall, fasciae, echoless fluid, lost contact, and echoes that 
 import cv2
 import numpy as np
 
-from limbscope.core.arrays import Floats, Image
+from limbscope.core.arrays import Bools, Floats, Image
 
 
 class CrestScan:
@@ -65,8 +65,8 @@ class CrestScan:
         radii = np.exp(
             self._random.uniform(np.log(0.7), np.log(16)) + self._random.normal(0, 0.5, 2)
         )
-        slope = np.where(across < 0, *slopes)
-        corner = np.where(across < 0, *radii.astype(np.float32)) * slope
+        slope = np.where(across < 0, slopes[0], slopes[1])
+        corner = np.where(across < 0, radii[0], radii[1]).astype(np.float32) * slope
         sag = slope * (np.sqrt(corner**2 + across**2) - corner)
         return np.asarray(y + sag * (1 + 0.15 * self._wave(6)))
 
@@ -88,9 +88,9 @@ class CrestScan:
         if surfaces and chance(0.5):
             bend = bend + between(0, 8) * np.tanh((surfaces[0] - surfaces[0].min()) / 10)
         columns, rows = np.broadcast_arrays(self._x, self._x[:, None] - bend)
-        maps = [(axis / self._pixel_mm).astype(np.float32) for axis in (columns, rows)]
+        xs, ys = [(axis / self._pixel_mm).astype(np.float32) for axis in (columns, rows)]
         streaks = self._noise(between(2, 9), between(0.6, 1.3))
-        streaks = cv2.remap(streaks, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+        streaks = cv2.remap(streaks, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
         rough = between(0.03, 0.3) * streaks * (1 + 0.5 * self._noise(15, 10))
         rough += between(0.05, 0.3) * self._noise(14, 10) + between(0, 0.15) * self._noise(4, 3)
         grey = level * np.exp(rough.clip(max=0.9))
@@ -155,7 +155,7 @@ class CrestScan:
             grey += between(0.2, 0.6) * _bell((self._y - depth_mm) / 0.3)
         return np.asarray(grey + between(0, 0.5) * _bell(self._y / 0.3))
 
-    def _shown(self, grey: Image, crests: Floats) -> tuple[Image, Floats]:
+    def _shown(self, grey: Image, crests: Floats) -> tuple[Image, Bools]:
         """Add speckle and the scanner's curve, and cut the field short. Tell which crests show."""
         between = self._random.uniform
         grey *= 1 + between(0.03, 0.2) * self._noise(between(0.5, 1.2), self._pixel_mm)
