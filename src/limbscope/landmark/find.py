@@ -73,7 +73,8 @@ def find_bone(solver: Solver, upside_down: bool | None, hidden: Sequence[Label] 
         return empty_track(POINT, len(evidence.picture_of), "no_bone", reason)
     chosen, rival = choose(candidates)
     others = [one for one in candidates if one is not chosen]
-    reason = "found as the crest nearest the probe" if others else "found as the only crest"
+    which = "likeliest crest" if rival else "crest nearest the probe" if others else "only crest"
+    reason = f"found as the {which}"
     choice = Choice("bone", reason, upside_down)
     track = solver.unclicked(POINT, chosen.path, chosen.start, hidden, choice)
     support = _on_frames(evidence, samples, chosen.support)
