@@ -131,12 +131,14 @@ def _outline_above_noise(pictures: Sequence[Grey]) -> tuple[Image, bool] | None:
     left, top, width, height = cv2.boundingRect(found[0])
     beside = min(left, rim.shape[1] - left - width) > margin
     clear = np.median(relief[top : top + height, left : left + width]) > 1.5 * OVER_NOISE * noise
+    if not (beside and clear and width * height > rim.size / 8):
+        return None
     coarse = _relief([cv2.blur(picture.astype(np.float32), (15, 15)) for picture in pictures])
     around = (cv2.fillConvexPoly(np.zeros(rim.shape, np.uint8), found[0], 1) == 0) & (relief > 0)
     tissue = around.any() and np.median(coarse[around]) > max(
         COARSE_SHARE * float(np.median(relief[around])), FLAT_GREY
     )
-    return found if beside and clear and not tissue and width * height > rim.size / 8 else None
+    return None if tissue else found
 
 
 def _echo_outline(lively: Bools) -> tuple[Image, bool] | None:

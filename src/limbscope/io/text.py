@@ -1,5 +1,6 @@
 """Users' text files, in whatever encoding they were saved."""
 
+import re
 from pathlib import Path
 
 from limbscope.core.errors import InputError, naming
@@ -18,6 +19,9 @@ def read_text(path: Path) -> str:
 
 def decoded(data: bytes) -> str:
     """Turn bytes into text."""
+    # Most files are plain ASCII, and loading the detector takes a tenth of a second.
+    if re.fullmatch(rb"[ -~\t\r\n]+", data):
+        return data.decode()
     import chardet
 
     encoding = chardet.detect(data, max_bytes=len(data), include_encodings=ENCODINGS)["encoding"]
