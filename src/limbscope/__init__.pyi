@@ -8,6 +8,7 @@ from .analyses.info import Description as Description
 from .analyses.info import describe as describe
 from .analyses.landmark import LandmarkResult as LandmarkResult
 from .analyses.landmark import track_landmarks as track_landmarks
+from .analyses.mesh_comparison import MeshComparison as MeshComparison
 from .analyses.muscle import MuscleResult as MuscleResult
 from .analyses.muscle import measure_muscle as measure_muscle
 from .analyses.muscle import measure_muscle_files as measure_muscle_files

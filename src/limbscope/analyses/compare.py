@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import pandas as pd
 from pydantic import BeforeValidator
@@ -13,8 +13,9 @@ from limbscope.analyses.base import Analysis, Context, Facts, as_paths, counted_
 from limbscope.analyses.result import Result
 from limbscope.core.errors import InputError, naming
 from limbscope.core.options import ANY_CASE, FileOrValue, Options, Switch, option
+from limbscope.io.bones import is_bone_file
 from limbscope.io.tables import require_told_apart
-from limbscope.io.traces import RESULT_KINDS, SourcedTraces, TableLike, load_traces
+from limbscope.io.traces import RESULT_KINDS, SourcedTraces, load_traces
 from limbscope.report.section import Chart, Picture, Section, Table
 from limbscope.run.batch import Outcome
 from limbscope.run.store import Kind, Provenance, without_own_results
@@ -28,6 +29,9 @@ from limbscope.stats.comparison import (
     statistics,
 )
 from limbscope.stats.traces import distance_summary, distances
+
+if TYPE_CHECKING:
+    from limbscope.analyses.mesh_comparison import MeshComparison
 
 _ENDINGS = (".csv", "-files.csv", "-pairs.csv", "-error.csv", "-bland-altman.svg", "-error.svg")
 #: The terminal and the figures show this many signals; the CSV files have them all.
@@ -46,7 +50,7 @@ def _column_pairs(columns: Any) -> Any:
 class CompareOptions(Options):
     """The options of a comparison."""
 
-    reference: FileOrValue = option(..., "Manual measurements, or another tool's table.")
+    reference: FileOrValue = option(..., "Manual measurements, another tool's table, or a mesh.")
     columns: Annotated[dict[str, str], BeforeValidator(_column_pairs)] = option(
         {},
         "Compare only these; with the reference's name, if it differs.",
@@ -136,8 +140,8 @@ class Comparison(Result):
         return {"compare-files.csv": self.by_file, "compare-pairs.csv": self.pairs} | errors
 
 
-class Compare(Analysis[CompareOptions, Comparison]):
-    """Compare results, or a folder of them, with a reference: RMSE, bias, CoV and ICC."""
+class Compare(Analysis[CompareOptions, Any]):
+    """Compare results, or a folder of them, with a reference; or a mesh with a mesh."""
 
     kind = Kind("compare", "Agreement", tuple(f"compare{ending}" for ending in _ENDINGS))
     takes, together = CompareOptions, True
@@ -160,7 +164,18 @@ class Compare(Analysis[CompareOptions, Comparison]):
         )
         return [*named, *self._paths]
 
-    def solve(self, context: Context) -> Comparison:
+    def solve(self, context: Context) -> "Comparison | MeshComparison":
+        """Compare tables, or two bones."""
+        bones = [_is_bone(one) for one in (*self.source, self.options.reference)]
+        if not any(bones):
+            return self._of_tables()
+        if bones != [True, True]:
+            raise InputError("a mesh is compared with one other mesh. Give two, and no table.")
+        from limbscope.analyses.mesh_comparison import compare_meshes
+
+        return compare_meshes(self.source[0], self.options.reference, self.provenance)
+
+    def _of_tables(self) -> Comparison:
         """Pair each recording's rows with the reference's."""
         wanted, keep_flagged = self.options.columns, self.options.keep_flagged
         values = [one for one in self.source if not isinstance(one, Path)]
@@ -226,15 +241,13 @@ class Compare(Analysis[CompareOptions, Comparison]):
 
 
 @taking(CompareOptions)
-def compare(
-    table: TableLike | Sequence[TableLike], reference: TableLike, **options: Any
-) -> Comparison:
+def compare(table: Any, reference: Any, **options: Any) -> Any:
     """Join results to a reference on file, point or muscle, and frame or time; give agreement.
 
     Parameters
     ----------
     table
-        A path, a DataFrame or a result; a list of them; or a folder of results.
+        A path, a DataFrame or a result; a list of them; or a folder of results. Or one mesh.
     reference
         The same, or a track of After Effects, DeepLabCut or DUSTrack. Several rows for one frame,
         as of several raters, are averaged.
@@ -243,7 +256,8 @@ def compare(
     Returns
     -------
     Comparison
-        Where the two share no column or no row, an `InputError` says so instead.
+        Where the two share no column or no row, an `InputError` says so instead. Two meshes give
+        a `MeshComparison`.
 
     References
     ----------
@@ -257,6 +271,10 @@ def compare(
     0.5
     """
     return Compare(table, CompareOptions(reference=reference, **options)).run()
+
+
+def _is_bone(source: object) -> bool:
+    return is_bone_file(source) if isinstance(source, Path) else hasattr(source, "faces")
 
 
 def _tables_in(path: Path) -> list[Path]:

@@ -58,6 +58,8 @@ class CycleAnalysis(Result):
         The signals worth plotting: a position in anatomical axes, else in mm, else in pixels.
     middle_pct
         Where the middle event falls on average; NaN if there is none.
+    contractions
+        Whether the cuts are contractions, of which one is enough, and not steps.
     warnings
         What may make the result wrong. `notes` has these first, and then all else worth saying.
     """
@@ -73,6 +75,7 @@ class CycleAnalysis(Result):
     clock: str
     middle_pct: float
     steps_source: str
+    contractions: bool = False
     options: StepOptions
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
@@ -80,6 +83,12 @@ class CycleAnalysis(Result):
     @cached_property
     def _main(self) -> pd.DataFrame:
         return self.summary[self.summary["signal"].isin(self.main_signals)]
+
+    @property
+    def _cycle(self) -> str:
+        """What runs from 0 to 100%."""
+        phase = self.options.phase
+        return "contraction" if self.contractions and phase == "whole" else phase
 
     @property
     def _flag_notes(self) -> list[str]:
@@ -90,7 +99,8 @@ class CycleAnalysis(Result):
     def headline(self) -> str:
         """How many steps were used, and how alike they are."""
         main = self._main
-        words = f"{self.summary['cycles'].max()} of {len(self.cuts)} steps used"
+        what = "contractions" if self.contractions else "steps"
+        words = f"{self.summary['cycles'].max()} of {len(self.cuts)} {what} used"
         if len(graded := main["icc"].dropna()):
             words += f"; ICC {spanning(graded, '.2f')}"
         if "nmcc" in main and (compared := main["nmcc"].count()):
@@ -101,7 +111,18 @@ class CycleAnalysis(Result):
         """Give its warnings and flags as doubts, and how it was cut."""
         options = self.options
         cut_by = "force" if options.force else "signal" if options.file is None else "events"
-        facts = {"cycles": dict(CycleOptions.among(options.given)), "steps_from": cut_by}
+        if options.contraction and options.file is None:
+            cut_by = (
+                f"where {options.contraction} was more than {options.threshold_pct:g}% of its "
+                "largest swing from its level in the first frames"
+            )
+        spans = [one.span(options.phase) for one in self.cuts if not one.flag]
+        facts = {
+            "cycles": dict(CycleOptions.among(options.given)),
+            "steps_from": cut_by,
+            "cycle": self._cycle,
+            f"cycle_{self.clock}": sum(end - start for start, end in spans) / len(spans),
+        }
         doubts = (*self.warnings, *self._flag_notes)
         return replace(
             super().outcome(source), doubts=doubts, facts=facts, passing=(self._main, self.errors)
@@ -124,14 +145,15 @@ class CycleAnalysis(Result):
         points = {name.rpartition(".")[0] for name in shown}
         of_points = {name: means[name] for name in means if name.rpartition(".")[0] in points}
         signals = [self.signals[name] for name in shown]
-        phase, middle_pct = self.options.phase, self.middle_pct
+        phase, middle_pct = self._cycle, self.middle_pct
         charts = [
             drawn.curves_chart(shown, self.curves, middle_pct, phase),
             drawn.cuts_chart(signals[:2], self.cuts, self.steps, self.clock),
             drawn.rate_chart(shown, middle_pct, phase),
             drawn.path_chart(of_points, middle_pct),
-            drawn.icc_chart(self.summary[self.summary["signal"].isin(list(shown))]),
         ]
+        if self.summary["cycles"].max() > 1:
+            charts.append(drawn.icc_chart(self.summary[self.summary["signal"].isin(list(shown))]))
         if len(self.errors):
             charts.append(error_chart(self.errors, ["point"]))
         return [chart for chart in charts if chart]
@@ -155,6 +177,7 @@ class CycleAnalysis(Result):
                 ("Steps from", self.steps_source),
                 ("Durations", f"{min(durations):.3g} to {max(durations):.3g} {unit}"),
                 ("Part analysed", self.options.phase),
+                ("Low-pass filter", f"{hz:g} Hz" if (hz := self.options.lowpass_hz) else "none"),
                 ("Taken from the step's start", ", ".join(from_start) or "none"),
             ),
             notes=(*self.notes, *self._flag_notes),

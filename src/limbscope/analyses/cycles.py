@@ -13,17 +13,18 @@ import pandas as pd
 
 from limbscope.analyses.base import Analysis, Context, Facts, counted_as, taking
 from limbscope.analyses.cycle_results import CYCLES, CycleAnalysis, side_by_side
-from limbscope.analyses.step_events import EventSource, events_beside, find_steps
+from limbscope.analyses.step_events import EventSource, contractions_in, events_beside, find_steps
 from limbscope.core.errors import InputError, naming
-from limbscope.core.options import FileOrValue, Names, Number, option
+from limbscope.core.options import FileOrValue, Names, Number, Text, option
 from limbscope.core.signal import Signal
 from limbscope.io.recordings import RATE, overriding
 from limbscope.io.tables import require_told_apart
 from limbscope.io.traces import Origin, SourcedTraces, TableLike, load_traces
 from limbscope.run.batch import Outcome
 from limbscope.run.store import Output
-from limbscope.stats.cycle_summary import step_rows, summarised
+from limbscope.stats.cycle_summary import LEAST_STEPS, step_rows, summarised
 from limbscope.stats.cycles import CycleOptions, StepCurve, step_curves
+from limbscope.stats.filtering import low_passed
 from limbscope.stats.step_checks import require_steps, say_what_is_left_out
 from limbscope.stats.steps import Step, choose_steps
 from limbscope.stats.traces import (
@@ -51,6 +52,15 @@ class StepOptions(CycleOptions, EventSource):
         (), "Analyse only these columns, or POINT.COLUMN.", "--signal COLUMN..."
     )
     fps: Number | None = option(None, "The frame rate. It overrides the table's times.", "F", gt=0)
+    contraction: Text | None = option(
+        None, "Cut contractions, not steps: where this signal leaves its rest.", "SIGNAL"
+    )
+    threshold_pct: Number = option(
+        5.0, "Its onset and end, in percent of its largest swing.", "--threshold PCT", gt=0, lt=50
+    )
+    lowpass_hz: Number | None = option(
+        None, "First filter every signal, with no lag, at this cutoff.", "--lowpass HZ", gt=0
+    )
 
 
 class Cycles(Analysis[StepOptions, CycleAnalysis]):
@@ -106,21 +116,28 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
             own = split_signals(
                 traces.rows, traces.measures, clock, options.keep_flagged, options.signals
             )
-            main = main_signals(own)
-            found = find_steps(traces, clock, events, {name: own[name] for name in main})
+            own, main = _filtered(own, clock, options), main_signals(own)
+            if options.contraction and events.file is None:
+                # A doubt about the picture is none about the torque beside it.
+                guides = split_signals(traces.rows, (), clock, True, [options.contraction])
+                found = contractions_in(_filtered(guides, clock, options), options.threshold_pct)
+            else:
+                found = find_steps(traces, clock, events, {name: own[name] for name in main})
+            contractions = found.contractions or bool(options.contraction)
+            least = 1 if contractions else LEAST_STEPS
             times = np.unique(traces.rows[clock].to_numpy(float))
             # An event may be rounded to just past the first or last frame.
             slack = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
             steps = choose_steps(
                 found.steps,
                 (times[0] - slack / 2, times[-1] + slack * 1.001),
-                keep_ends=options.keep_ends,
+                keep_ends=options.keep_ends or contractions,
                 phase=options.phase,
                 detected=found.detected,
             )
             used = [step for step in steps if not step.flag]
             cut = {name: step_curves(signal, used, options) for name, signal in own.items()}
-            require_steps(steps, cut, (times[0], times[-1]), clock)
+            require_steps(steps, cut, (times[0], times[-1]), clock, least)
 
         notes, warnings = notes + found.notes, warnings + found.warnings
         if isinstance(options.file, Path) and options.file in self.shared and not found.named:
@@ -134,7 +151,9 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
         curves, summary, per_step, stacks = [], [], [], {}
         for name in own:
             from_start = is_relative(name, options)
-            row, curve, stacks[name] = summarised(cut[name], theirs.get(name), from_start, options)
+            row, curve, stacks[name] = summarised(
+                cut[name], theirs.get(name), from_start, options, least
+            )
             summary.append({"signal": name, **row})
             curves += [] if curve is None else [pd.DataFrame({"signal": name, **curve})]
             per_step += step_rows(name, steps, cut[name], clock)
@@ -153,6 +172,7 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
             clock=clock,
             middle_pct=float(pd.Series(middles).mean()) if options.phase == "whole" else math.nan,
             steps_source=found.source,
+            contractions=contractions,
             options=events,
             provenance=self.provenance,
             warnings=tuple(warnings),
@@ -162,22 +182,33 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
     @classmethod
     def methods(cls, trials: Facts) -> Iterator[str]:
         """Say where the steps were cut, and each choice."""
-        ways = Counter((CycleOptions(**facts["cycles"]), facts["steps_from"]) for facts in trials)
-        for (options, source), count in ways.items():
-            where = {"events": "at given events", "force": "at the contacts of a force signal"}
-            part = "step" if options.phase == "whole" else f"step's {options.phase} phase"
+        ways = Counter((CycleOptions(**f["cycles"]), f["steps_from"], f["cycle"]) for f in trials)
+        for (options, source, cycle), count in ways.items():
+            where = {
+                "events": "at given events",
+                "force": "at the contacts of a force signal",
+                "signal": "where the signal repeats",
+            }.get(source, source)
+            part = {"whole": "step", "contraction": cycle}.get(cycle, f"step's {cycle} phase")
             outliers = (
                 f"after samples whose {options.outliers} had a z-score of {options.z_limit:g} or "
                 "more were removed, "
             ) * (options.outliers != "none")
+            gaps = f"treated as gaps, and bridged up to {options.max_gap_pct:g}% of its duration"
+            zero = {"positions": "; positions", "all": "; all signals"}.get(options.relative, "")
+            how = (
+                f"{outliers}each {part} was resampled to {options.points} points; flagged rows "
+                f"were {'used' if options.keep_flagged else gaps}"
+                f"{zero and f'{zero} were taken from their value at its start'}"
+            )
+            if cycle == "contraction":
+                yield f"In {counted_as(count, 'trial')}, contractions were cut {where}: {how}."
+                continue
             yield (
-                f"In {counted_as(count, 'trial')}, steps were cut "
-                f"{where.get(source, 'where the signal repeats')} and analysed as for the tibia in "
-                f"a socket (Donse): {outliers}each {part} was resampled to {options.points} "
-                "points; the first and last steps were "
-                f"{'kept' if options.keep_ends else 'left out'}, flagged rows were "
-                f"{'used' if options.keep_flagged else 'treated as gaps'}, and repeatability is "
-                f"the ICC ({ICC_MODELS[options.icc_model]}, "
+                f"In {counted_as(count, 'trial')}, steps were cut {where} and analysed as for the "
+                f"tibia in a socket (Donse): {how}; the first and last steps were "
+                f"{'kept' if options.keep_ends else 'left out'}, and repeatability is the ICC "
+                f"({ICC_MODELS[options.icc_model]}, "
                 f"{'single step' if options.icc_single else 'mean of k steps'})."
             )
 
@@ -227,6 +258,14 @@ def _overridden_rate(traces: SourcedTraces, fps: float | None) -> list[str]:
     return overriding(RATE, [frames / span_s], "the table", [fps], "given") if span_s else []
 
 
+def _filtered(signals: dict[str, Signal], clock: str, options: StepOptions) -> dict[str, Signal]:
+    if options.lowpass_hz is None:
+        return signals
+    if clock != "time_s":
+        raise InputError("it has no times, which `lowpass_hz` needs. Give `fps`.")
+    return {name: low_passed(signal, options.lowpass_hz) for name, signal in signals.items()}
+
+
 def is_relative(signal: str, options: CycleOptions) -> bool:
     """Tell whether a signal is taken from its value at the step's start."""
     if options.relative == "positions":
@@ -252,6 +291,7 @@ def _reference(
     on_ours = traces.convert(reference.rows[shared].to_numpy(float), shared, clock)
     rows = reference.rows.assign(**{clock: on_ours})
     signals = split_signals(rows, reference.measures, clock, options.keep_flagged)
+    signals = _filtered(signals, clock, options)
     if not signals.keys() & own.keys():
         raise InputError(
             f"it has none of the table's signals ({', '.join(own)}), but {', '.join(signals)}. "

@@ -27,6 +27,7 @@ from limbscope.shape.fitting import Fitter
 from limbscope.shape.frames import ankle_frame
 from limbscope.shape.landmarks import Points
 from limbscope.shape.markers import Naming
+from limbscope.shape.measures import bone_measures
 from limbscope.shape.targets import TargetFit, TargetHints, side_of, sight
 
 if TYPE_CHECKING:
@@ -94,6 +95,11 @@ class FittedBone(Result):
     def scores(self) -> Floats:
         """The bone's place on each of the model's modes, in standard deviations."""
         return self.fitter.model.project(self.vertices, mirrored=self.fitted.fit.mirrored)[0]
+
+    @cached_property
+    def measures(self) -> dict[str, float]:
+        """Its volume, area and three lengths, and its `scores` as `mode_1_sd` and so on."""
+        return bone_measures(self.fitter.model, self.vertices, mirrored=self.fitted.fit.mirrored)
 
     @cached_property
     def landmarks(self) -> Points:
@@ -175,6 +181,7 @@ class FittedBone(Result):
             "model": self.fitter.model.name if file == "model.npz" else file,
             "modes": self.options.modes,
             "refined": self.options.refine,
+            "measures": self.measures,
         }
         in_frame = self.in_ankle_frame(self.options.leg)
         isb = ["The .isb files are in the ISB ankle frame."] if in_frame else []

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 import numpy as np
 
 from limbscope.analyses.base import Analysis, files_among
+from limbscope.analyses.joint_table import write_joint_table
 from limbscope.analyses.result import Result
 from limbscope.core.arrays import Image
 from limbscope.core.errors import naming
@@ -29,6 +30,7 @@ from limbscope.io.settings import checked
 from limbscope.io.tables import require_told_apart, write_table
 from limbscope.report.scan import Painter, ScanView
 from limbscope.report.section import Picture
+from limbscope.run.batch import Outcome
 from limbscope.run.store import Output, Provenance, StagedFiles
 
 if TYPE_CHECKING:
@@ -122,6 +124,12 @@ class RecordingAnalysis(Analysis[Stated, Made]):
         require_told_apart(options.labels, sources)
         return super().inputs_of(sources, options, output)
 
+    @classmethod
+    def across(cls, outcomes: Sequence[Outcome], options: Stated, output: Output) -> list[Outcome]:
+        """Put the recordings' rows in one table."""
+        write_joint_table(cls.kind, outcomes, output)
+        return []
+
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class RecordingResult(Result, ABC):
@@ -197,8 +205,10 @@ class RecordingResult(Result, ABC):
         flagged, frames = self.columns["flag"] != "", self.columns["frame"]
         spacing = self.info.spacing
         width_mm = spacing and self.field and round(self.field.box.width * spacing.x_mm, 1)
+        span_s = float(np.ptp(self.columns["time_s"]))
         return {
             "frames": len(np.unique(frames)),
+            "fps": round(float(np.ptp(frames)) / span_s, 2) if span_s > 0 else None,
             "flagged_frames": len(np.unique(frames[flagged])),
             "flagged_pct": round(100 * np.count_nonzero(flagged) / len(flagged), 1),
             "mm_per_px": spacing and spacing.x_mm,

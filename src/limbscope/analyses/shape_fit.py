@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -51,6 +51,7 @@ from limbscope.run.batch import Outcome
 from limbscope.run.store import ELSEWHERE, Kind, Output, without_own_results, written_here
 from limbscope.shape.estimate import FitOptions
 from limbscope.shape.fitting import Fitter
+from limbscope.shape.measures import SIZES
 from limbscope.shape.sparse import MARKER_DIAMETER_MM
 from limbscope.shape.targets import TargetFit, TargetHints, fit_mesh, fit_points
 
@@ -251,6 +252,7 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
         new = [
             {
                 **done.facts,
+                **done.facts.get("measures", {}),
                 "file": done.source.name,
                 "model": portable(model, output.folder) if model.parent.name else str(model),
                 "result": done.files[0].name if done.files else None,
@@ -266,7 +268,8 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
                 row["path"] = portable(located(row["path"], output.folder.resolve()), output.folder)
             kept = [r for r in earlier if r["path"] not in paths and r["result"] not in results]
             rows = kept + new
-            write_table(scratch, {name: [row.get(name) for row in rows] for name in FITS_COLUMNS})
+            names = FITS_COLUMNS + _measures_among(name for row in rows for name in row)
+            write_table(scratch, {name: [row.get(name) for row in rows] for name in names})
         return []
 
     @classmethod
@@ -281,18 +284,21 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
             )
 
 
+def _measures_among(names: Iterable[str]) -> list[str]:
+    return [n for n in dict.fromkeys(names) if n in SIZES or re.fullmatch(r"mode_\d+_sd", n)]
+
+
 def _earlier_rows(path: Path, output: Output) -> list[dict[str, Any]]:
     """Read the rows of the other targets in this folder."""
     if not path.exists():
         return []
     try:
         table = read_table(path, FITS_COLUMNS)
-        columns = [
-            table.numbers(name).tolist() if name.endswith("_mm") else table.text(name)
-            for name in FITS_COLUMNS
-        ]
+        measures = _measures_among(table.header)
+        numbers, names = ("rmse_mm", "sd_mm", *measures), FITS_COLUMNS + measures
+        columns = [table.numbers(n).tolist() if n in numbers else table.text(n) for n in names]
     except InputError as error:
         if output.overwrite:
             return []
         raise InputError(f"{path} is not a table of fits. {ELSEWHERE}") from error
-    return [dict(zip(FITS_COLUMNS, cells, strict=True)) for cells in zip(*columns, strict=True)]
+    return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]

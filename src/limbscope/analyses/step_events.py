@@ -18,6 +18,7 @@ from limbscope.io.signals import read_signal
 from limbscope.io.tables import read_table
 from limbscope.io.traces import Origin, SourcedTraces
 from limbscope.stats.contacts import CONTACT_N, contacts, trigger_edges
+from limbscope.stats.contractions import find_contractions
 from limbscope.stats.steps import Event, Step, steps_between
 
 #: Two recordings of one trial may differ in length by this share, or by this many seconds.
@@ -53,13 +54,14 @@ class FoundSteps:
     """Steps on the table's clock, with where they came from.
 
     `detected` is whether a program placed them, and `named` whether their file says which
-    recording they are of.
+    recording they are of. `contractions` stand alone, so the first and last count, and one will do.
     """
 
     steps: list[Step] = field(default_factory=list)
     source: str = ""
     detected: bool = False
     named: bool = True
+    contractions: bool = False
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -135,6 +137,16 @@ def find_steps(
     return found
 
 
+def contractions_in(signals: Mapping[str, Signal], threshold_pct: float) -> FoundSteps:
+    """Cut where a signal leaves its rest. Each point's or muscle's rows may hold a copy of it."""
+    first, *others = signals.values()
+    if not all(np.array_equal(first.values, one.values, equal_nan=True) for one in others):
+        raise InputError(f"`contraction` could be {' or '.join(signals)}. Name one.")
+    steps, doubts = find_contractions(first, threshold_pct)
+    source = f"{first.name}, beyond {threshold_pct:g}% of its largest swing"
+    return FoundSteps(steps, source, True, contractions=True, warnings=doubts)
+
+
 def _from_force(
     path: Path, source: EventSource, found: FoundSteps
 ) -> tuple[Events, tuple[float, float]]:
@@ -156,6 +168,7 @@ def _on_clock(
     if start_s and read.clock == "frame":
         raise InputError("its events are frames of the recording, so they take no offset.")
     steps = steps_between([Event(event.kind, event.at - start_s) for event in read.events])
+    found.contractions = len(steps) == 1 and any(event.kind == "end" for event in read.events)
     marks = np.array([(step.start, step.end, step.middle) for step in steps]).reshape(-1, 3)
     marks = traces.convert(marks, read.clock, clock)
     found.steps = [
@@ -183,7 +196,7 @@ def _from_rhythm(signals: Mapping[str, Signal]) -> FoundSteps:
     if not rhythms:
         raise InputError(
             f"no steps were found: no shape repeats three times in {', '.join(signals)}, which may "
-            "be flat. Give the steps with `events`."
+            "be flat. Give the steps with `events`. Or name the signal of a `contraction`."
         )
     name = max(rhythms, key=lambda name: rhythms[name].explained)
     warning = (

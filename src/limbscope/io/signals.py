@@ -1,10 +1,12 @@
 """A named signal through time, from a table, an OpenSim `.mot` or `.sto`, or a C3D channel."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming, suggestion
 from limbscope.core.numbers import looks_numeric
 from limbscope.core.signal import Signal
@@ -42,7 +44,19 @@ def read_signal(path: str | Path, name: str | None = None) -> Signal:
         return _column(table, _chosen(_names(table), name))
 
 
-def read_signals(path: Path, recording: Path) -> list[Signal]:
+@dataclass(frozen=True)
+class SignalFile:
+    """One trial's signals, and each sample's `frame` if the file has that.
+
+    Where it is not `timed`, a signal's times are the numbers of its rows.
+    """
+
+    signals: list[Signal]
+    frames: Floats | None = None
+    timed: bool = True
+
+
+def read_signals(path: Path, recording: Path) -> SignalFile:
     """Read every column of numbers, or every C3D channel, of one recording's trial.
 
     A table with a `file` column may hold the rows of other recordings too.
@@ -51,12 +65,16 @@ def read_signals(path: Path, recording: Path) -> list[Signal]:
         if path.suffix.lower() == ".c3d":
             from limbscope.io.point_formats.c3d_file import read_c3d_channels
 
-            return list(read_c3d_channels(path))
-        table = read_table(path, [TIME_COLUMNS]).rows_for(recording)
+            return SignalFile(list(read_c3d_channels(path)))
+        table = read_table(path, [(*TIME_COLUMNS, "frame")]).rows_for(recording)
         if not table and "file" in table:
             raise InputError(f"it has no rows for {recording.name}. Check its file column.")
         places = [place for place, name in enumerate(_names(table)) if name]
-        return [_column(table, place) for place in places if looks_numeric(table.text(place))]
+        signals = [_column(table, place) for place in places if looks_numeric(table.text(place))]
+        timed = any(name in table for name in TIME_COLUMNS)
+        if "frame" not in table or (timed and not all(table.text("frame"))):
+            return SignalFile(signals)
+        return SignalFile(signals, table.numbers("frame", required=True), timed)
 
 
 def choose_signal(signals: Sequence[Signal], name: str) -> Signal:
@@ -68,7 +86,7 @@ def names_no_recording(path: Path) -> bool:
     """Tell whether a file of signals leaves it unsaid which recording they go with."""
     if path.suffix.lower() == ".c3d":
         return True
-    table = read_table(path, [TIME_COLUMNS])
+    table = read_table(path, [(*TIME_COLUMNS, "frame")])
     return "file" not in table or not any(table.text("file"))
 
 
@@ -99,7 +117,8 @@ def _chosen(names: list[str], name: str | None) -> int:
 
 
 def _column(table: Table, place: int) -> Signal:
-    times_s = table.numbers(next(name for name in TIME_COLUMNS if name in table), required=True)
+    clock = next((name for name in TIME_COLUMNS if name in table), None)
+    times_s = table.numbers(clock, required=True) if clock else np.arange(float(len(table)))
     if len(times_s) < 2:
         raise InputError("it has fewer than two rows of values. Export it again.")
     if (back := np.flatnonzero(np.diff(times_s) < 0)).size:

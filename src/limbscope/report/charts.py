@@ -2,6 +2,7 @@
 
 import math
 from itertools import islice
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,11 +10,15 @@ from matplotlib.figure import Figure as PlainFigure
 
 from limbscope.io.file_names import readable
 from limbscope.report.section import Chart
+from limbscope.report.units import split_unit
 
 OURS, THEIRS, FAINT = "#0b5fa5", "#c2571a", "#8a96a3"
 PAGE_INCHES = 9.6
 MOST_BOXES = 60
-UNITS = {"_mm_per_s": "mm/s", "_mm": "mm", "_px": "px", "_deg": "°", "_pct": "%"}
+INK = "#1c2530"
+#: In turn dark and light, so that neighbours differ in grey print too.
+SHADES = ("#08306b", "#e69f00", "#a11d21", "#56b4e9", "#000000", "#5aae61", "#762a83")
+LINES, MARKERS = ("-", "--", "-.", ":"), "os^Dv*PX<"
 
 
 class Figure(PlainFigure):
@@ -23,6 +28,12 @@ class Figure(PlainFigure):
         return Chart("", "", self).picture.data
 
 
+def style(number: int) -> dict[str, Any]:
+    """Give a level or a person a shade, a line and a marker: no two of 252 have all three alike."""
+    each = {"color": SHADES, "linestyle": LINES, "marker": MARKERS}
+    return {name: choices[number % len(choices)] for name, choices in each.items()}
+
+
 def plain(text: object) -> str:
     """Keep a user's text from being read as mathematics."""
     return readable(str(text)).replace("$", r"\$")
@@ -30,10 +41,10 @@ def plain(text: object) -> str:
 
 def name_and_unit(signal: str) -> tuple[str, str]:
     """Turn `tibia.anterior_mm` into "tibia: anterior" and "mm"."""
-    ending = next((ending for ending in UNITS if signal.endswith(ending)), "")
-    point, _, column = signal.removesuffix(ending).rpartition(".")
+    name, unit = split_unit(signal)
+    point, _, column = name.rpartition(".")
     words = column.replace("_", " ")
-    return plain(f"{point}: {words}" if point else words), UNITS.get(ending, "")
+    return plain(f"{point}: {words}" if point else words), unit
 
 
 def titled(signal: str, per: str = "") -> str:

@@ -16,7 +16,7 @@ def summary_tables(summary: pd.DataFrame) -> list[Table]:
         names = {"table": "Table", "signal": "Signal"} | dict(zip(SIMILARITY, titles, strict=True))
         rows = summary.dropna(subset="rmse").filter(list(names)).rename(columns=names)
         tables.append(Table.of_frame(rows, "The mean step against the reference's", decimals=3))
-    return tables
+    return [table for table in tables if table.rows]
 
 
 def _spread_table(summary: pd.DataFrame) -> Table:

@@ -13,7 +13,7 @@ from limbscope.core.signal import Signal
 from limbscope.report.charts import FAINT, OURS, THEIRS, name_and_unit, panels, plain, titled
 from limbscope.report.section import Chart
 from limbscope.stats.reliability import GRADES
-from limbscope.stats.steps import Phase, Step
+from limbscope.stats.steps import Step
 
 #: Single steps are drawn behind the mean up to this many; more would only be a smear.
 MOST_STEPS_DRAWN = 30
@@ -60,9 +60,7 @@ def cuts_chart(
     return Chart("cuts", caption, figure)
 
 
-def curves_chart(
-    means: Means, steps: Mapping[str, Floats], middle_pct: float, phase: Phase
-) -> Chart:
+def curves_chart(means: Means, steps: Mapping[str, Floats], middle_pct: float, phase: str) -> Chart:
     """Draw each mean step with its SD, as the paper's Figure 13 does."""
     figure, axes = panels(len(means), columns=2, inches=2.9)
     for axis, (name, rows) in zip(axes, means.items(), strict=True):
@@ -77,7 +75,7 @@ def curves_chart(
     return Chart("curves", caption, figure)
 
 
-def rate_chart(means: Means, middle_pct: float, phase: Phase) -> Chart:
+def rate_chart(means: Means, middle_pct: float, phase: str) -> Chart:
     """Draw each mean step's rate of change, as the paper's Figure 16 does."""
     figure, axes = panels(len(means), columns=2, inches=2.5)
     for axis, (name, rows) in zip(axes, means.items(), strict=True):
@@ -97,7 +95,7 @@ def _middle_words(middle_pct: float) -> str:
     return "" if math.isnan(middle_pct) else f" The middle event is at {middle_pct:.0f}%, dotted."
 
 
-def _along_step(axis: Axes, title: str, middle_pct: float, phase: Phase) -> None:
+def _along_step(axis: Axes, title: str, middle_pct: float, phase: str) -> None:
     if math.isfinite(middle_pct):
         axis.axvline(middle_pct, color="#1c2530", linewidth=0.8, linestyle=":")
     axis.set(xlim=(0, 100), ylabel=title, xlabel=f"{phase.replace('whole', 'step').title()} (%)")

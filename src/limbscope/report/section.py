@@ -59,11 +59,15 @@ class Picture:
 
 @dataclass(frozen=True)
 class Chart:
-    """A figure with its caption, and the name under which it is plotted and saved."""
+    """A figure with its caption, and the name under which it is plotted and saved.
+
+    `table` holds the numbers that it shows, where they are saved beside it.
+    """
 
     name: str
     caption: str
     figure: Figure
+    table: pd.DataFrame | None = None
 
     @classmethod
     def of_picture(cls, name: str, picture: Picture) -> Chart:
@@ -81,6 +85,9 @@ class Chart:
     def picture(self) -> Picture:
         """It as a page shows it."""
         self.figure.savefig(buffer := io.BytesIO(), format="png", dpi=110)
+        self.figure.set_layout_engine(
+            "none"
+        )  # It is laid out now, and an SVG need not repeat that.
         return Picture(self.caption, "image/png", buffer.getvalue(), wide=True)
 
     def save(self, path: Path) -> None:
@@ -88,7 +95,7 @@ class Chart:
         import matplotlib
 
         with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "limbscope"}):
-            self.figure.savefig(path, format="svg", metadata={"Date": None})
+            self.figure.savefig(path, format="svg", dpi=300, metadata={"Date": None})
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,19 +1,21 @@
 """Curves by person and task: gathered a trial at a time into a bounded store, and then drawn."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
-from matplotlib.lines import Line2D
+import pandas as pd
 
 from limbscope.core.arrays import Floats
 from limbscope.core.signal import Signal
-from limbscope.report.charts import panels, plain, titled
 from limbscope.report.section import Chart
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 #: A page shows this much; the tables have it all.
 MOST_SIGNALS, MOST_TASKS, MOST_LINES, MOST_NAMED = 8, 12, 40, 20
@@ -25,6 +27,7 @@ AXES = {
     "whole": "Step (%)",
     "stance": "Stance (%)",
     "swing": "Swing (%)",
+    "contraction": "Contraction (%)",
 }
 PER_ROW = 4
 VALUE = "value"
@@ -47,6 +50,8 @@ class Curves:
         self._charts: dict[tuple[str, str, str], _Lines] = {}
         self._people: dict[str, dict[str, int]] = {}
         self._signals, self.unplotted = Counter[str](), Counter[str]()
+        #: By job: its `trials`, those that `failed`, their `frames`, and those that are `flagged`.
+        self.tallies: dict[str, Counter[str]] = {}
 
     def add_trace(self, job: str, clock: str, task: str, who: str, signal: Signal) -> None:
         """Add a trial's signal against time or frames."""
@@ -59,9 +64,9 @@ class Curves:
             x, y = signal.times_s[::stride].copy(), signal.values[::stride].copy()
             chart.traces[task].append((who, x, y))
 
-    def add_step(self, job: str, name: str, task: str, who: str, step: Signal) -> None:
-        """Add a trial's mean step, which is named after its phase."""
-        if chart := self._chart(job, name, step.name, who):
+    def add_step(self, job: str, phase: str, task: str, who: str, step: Signal) -> None:
+        """Add a trial's mean step. A stance phase and a whole step cannot share an axis."""
+        if chart := self._chart(job, step.name, phase, who):
             full = task not in chart.steps and len(chart.steps) >= MOST_TASKS
             people = {} if full else chart.steps.setdefault(task, {})
             if full or (who not in people and len(people) >= MOST_LINES):
@@ -88,19 +93,25 @@ class Curves:
             self._signals[job] += 1
         return self._charts.setdefault((job, name, axis), _Lines())
 
-    def charts(self, job: str) -> Iterator[Chart]:
-        """Draw each of a job's signals, with a panel a task and a colour a person."""
+    def charts(self, job: str, title: Callable[[str], str]) -> Iterator[Chart]:
+        """Draw each of a job's signals, with a panel a task and a style a person."""
         for (own, name, axis), chart in self._charts.items():
             if own == job:
-                yield _drawn(name, axis, chart, self._people[job])
+                tally = self.tallies[job]
+                said = f"Left out: {tally['failed']} failed trials of {tally['trials']}"
+                said += f", and {tally['flagged']} flagged frames of {tally['frames']}" * bool(
+                    tally["frames"]
+                )
+                yield _drawn(name, axis, chart, self._people[job], title(name), f"{said}.")
 
 
-def _colour(number: int) -> str:
-    """Give the ten strong colours first, and then their pale twins."""
-    return to_hex(colormaps["tab20"](2 * (number % 10) + number // 10 % 2))
+def _drawn(
+    name: str, axis: str, chart: _Lines, people: dict[str, int], title: str, left_out: str
+) -> Chart:
+    from matplotlib.lines import Line2D
 
+    from limbscope.report.charts import panels, plain, style
 
-def _drawn(name: str, axis: str, chart: _Lines, people: dict[str, int]) -> Chart:
     lines = chart.traces | {
         task: [(who, PERCENT, total / count) for who, (count, total) in own.items()]
         for task, own in chart.steps.items()
@@ -111,7 +122,8 @@ def _drawn(name: str, axis: str, chart: _Lines, people: dict[str, int]) -> Chart
         _dots(axes[0], chart.values, people)
     for panel, (task, own) in zip(axes, lines.items(), strict=False):
         for who, x, y in own:
-            panel.plot(x, y, color=_colour(people[who]), linewidth=1.1)
+            look = style(people[who]) | {"markevery": len(x) // 4 + 1, "markersize": 3}
+            panel.plot(x, y, **look, linewidth=1.1)
         panel.set_title(plain(task[:40]), fontsize=9)
         panel.set_xlabel(AXES[axis])
         panel.locator_params(nbins=4)
@@ -119,31 +131,54 @@ def _drawn(name: str, axis: str, chart: _Lines, people: dict[str, int]) -> Chart
             panel.sharey(axes[0])
     axes[0].autoscale(axis="y")
     for panel in axes[::PER_ROW]:
-        panel.set_ylabel(titled(name))
+        panel.set_ylabel(title)
     shown = {row[0] for own in (*lines.values(), *chart.values.values()) for row in own}
     named = [who for who in people if who in shown]
     if any(named) and len(named) <= MOST_NAMED:
         figure.subplots_adjust(right=0.87)
+        only = {"markersize": 4} | ({"linestyle": ""} if axis == VALUE else {})
         figure.legend(
-            [Line2D([], [], color=_colour(people[who])) for who in named],
+            [Line2D([], [], **style(people[who]) | only) for who in named],
             [plain(who[:14]) or "(no name)" for who in named],
             loc="upper right",
             fontsize=8 if len(named) < 12 else 5.5,
             frameon=False,
         )
     what = "a line a trial" if chart.traces else "each person's mean of their trials' mean steps"
-    caption = f"{name} by task and person: {'a dot a trial' if axis == VALUE else what}."
-    if chart.traces:
-        caption += " Flagged frames are gaps."
+    caption = f"{name} by task and person: {'a dot a trial' if axis == VALUE else what}. {left_out}"
     if chart.left_out:
         caption += f" {chart.left_out} more trials are in the tables only."
-    return Chart(name, caption, figure)
+    return Chart(name, caption, figure, _table(name, axis, lines, chart.values))
+
+
+def _table(
+    name: str,
+    axis: str,
+    lines: dict[str, list[tuple[str, Floats, Floats]]],
+    values: dict[str, list[tuple[str, float]]],
+) -> pd.DataFrame:
+    if axis == VALUE:
+        dots = [(task, who, float(value)) for task, own in values.items() for who, value in own]
+        return pd.DataFrame(dots, columns=["panel", "person", name])
+    rows = [
+        (task, who, number, *point)
+        for task, own in lines.items()
+        for number, (who, x, y) in enumerate(own, 1)
+        for point in zip(x.tolist(), y.tolist(), strict=True)
+    ]
+    across = axis if axis in ("time_s", "frame") else "percent"
+    return pd.DataFrame(rows, columns=["panel", "person", "line", across, name])
 
 
 def _dots(panel: Axes, values: dict[str, list[tuple[str, float]]], people: dict[str, int]) -> None:
+    from limbscope.report.charts import plain, style
+
+    dots: dict[int, list[tuple[float, float]]] = {}
     for place, own in enumerate(values.values()):
-        numbers = np.array([people[who] for who, _ in own])
-        across = place + 0.6 * ((numbers + 0.5) / len(people) - 0.5)
-        panel.scatter(across, [value for _, value in own], s=22, c=list(map(_colour, numbers)))
-    panel.set_xticks(range(len(values)), [plain(task[:20]) for task in values])
+        for who, value in own:
+            across = place + 0.6 * ((people[who] + 0.5) / len(people) - 0.5)
+            dots.setdefault(people[who] % MOST_NAMED, []).append((across, value))
+    for number, points in dots.items():
+        panel.plot(*np.transpose(points), **style(number) | {"linestyle": ""}, markersize=4)
+    panel.set_xticks(range(len(values)), [plain(task[:32]) for task in values])
     panel.set_xlim(-0.5, len(values) - 0.5)

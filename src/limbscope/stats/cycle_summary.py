@@ -22,7 +22,8 @@ def _stack(curves: Sequence[StepCurve], from_start: bool, points: int) -> Floats
 
 
 def _repeatability(stack: Floats, options: CycleOptions) -> tuple[dict[str, object], Floats]:
-    sd = stack.std(axis=1, ddof=int(options.sample_sd))
+    alone = stack.shape[1] < LEAST_STEPS
+    sd = stack[:, 0] * math.nan if alone else stack.std(axis=1, ddof=int(options.sample_sd))
     moving = not all(map(is_flat, stack.T))
     found = icc(stack * moving, model=options.icc_model, mean_of_k=not options.icc_single)
     q1, q3 = np.percentile(sd, [25, 75])
@@ -36,22 +37,23 @@ def summarised(
     theirs: Sequence[StepCurve] | None,
     from_start: bool,
     options: CycleOptions,
+    least: int,
 ) -> tuple[dict[str, object], dict[str, Floats] | None, Floats]:
     """Give a signal's row of the summary, its columns of the mean step, and its used steps."""
     stack = _stack(ours, from_start, options.points)
-    if stack.shape[1] < LEAST_STEPS:
+    if stack.shape[1] < least:
         return {"cycles": stack.shape[1], "flag": "too_few_steps"}, None, stack
     row, sd = _repeatability(stack, options)
     percent, mean = np.linspace(0, 100, options.points), stack.mean(axis=1)
     curve = {"percent": percent, "mean": mean, "sd": sd, "rate_per_pct": np.gradient(mean, percent)}
     row |= {"range": np.ptp(mean), "from_start": int(from_start)}
-    flags = ["flat"] * (not row["icc_grade"])
+    flags = ["flat"] * (not row["icc_grade"] and stack.shape[1] >= LEAST_STEPS)
 
     # Means of different steps would differ even if the two measured alike.
     both = [
         pair for pair in zip(ours, theirs or (), strict=False) if not (pair[0].flag or pair[1].flag)
     ]
-    if len(both) >= LEAST_STEPS:
+    if len(both) >= least:
         shared, other = (
             _stack(side, from_start, options.points) for side in zip(*both, strict=True)
         )

@@ -30,10 +30,11 @@ def require_steps(
     cut: Mapping[str, Sequence[StepCurve]],
     span: tuple[float, float],
     clock: str,
+    least: int,
 ) -> None:
     """Refuse a table in which no signal has enough usable steps, and say why."""
     best = max(cut.values(), key=lambda curves: sum(not curve.flag for curve in curves))
-    if (usable := sum(not curve.flag for curve in best)) >= LEAST_STEPS:
+    if (usable := sum(not curve.flag for curve in best)) >= least:
         return
     flags = [step.flag for step in steps] + [curve.flag for curve in best]
     remedies = {
@@ -44,10 +45,12 @@ def require_steps(
         "first_or_last": "Record more steps. Or use those too, with `keep_ends`.",
     }
     remedy = next((remedies[flag] for flag in remedies if flag in flags), "Mark more steps.")
+    if len(steps) == 1 < least:
+        remedy += " For one contraction, give a start and an end."
     left_out = f" (left out: {_listed(flags)})" if any(flags) else ""
     raise InputError(
-        f"too few steps: {usable} of {len(steps)} can be used{left_out}, and {LEAST_STEPS} are "
-        f"needed. {remedy}"
+        f"too few steps: {usable} of {len(steps)} can be used{left_out}, and {least} "
+        f"{'are' if least > 1 else 'is'} needed. {remedy}"
     )
 
 
@@ -71,5 +74,5 @@ def say_what_is_left_out(
     warnings += [f"Steps left out of {', '.join(lost[why])}: {why}." for why in lost if why]
     for name, curves in cut.items():
         usable = [curve.curve for curve in curves if curve.curve is not None]
-        if usable and all(map(is_flat, usable)):
+        if len(usable) >= LEAST_STEPS and all(map(is_flat, usable)):
             warnings.append(f"{name} is flat, so it has no ICC, NMCC or delay.")

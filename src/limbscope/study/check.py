@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from limbscope.analyses.base import files_among
@@ -19,6 +20,7 @@ from limbscope.io.signals import read_signal
 from limbscope.io.tables import require_told_apart
 from limbscope.io.traces import Origin, SourcedTraces, read_traces
 from limbscope.run.store import ELSEWHERE, Output, Provenance
+from limbscope.study.conditions import check_levels
 from limbscope.study.keys import RECORDING_JOBS, key_names
 from limbscope.study.plan import MODELS, PER_TRIAL, STUDY, Study, Trial
 from limbscope.study.reading import Problems
@@ -88,6 +90,7 @@ def check(study: Study, progress: Progress) -> dict[int, str]:
 
     with problems.noting(study.path.name):
         require_kept(study.path, study.sheet)
+    problems.found += [f"{study.sheet.name}: {problem}" for problem in check_levels(study)]
     for place, trial in counted(enumerate(study.trials), "Checking", len(study.trials), progress):
         with problems.noting(f"{study.sheet.name}: line {trial.line}", key_names(trial.job)):
             require_kept(trial.path, *files_among(trial.settings))
@@ -158,7 +161,9 @@ def _check_recording(task: TrialTask) -> str:
         (analysis := task.analysis()).check()
         assert isinstance(analysis, RecordingAnalysis)
         if signals := task.join_options(trial.path):
-            signals_at(trial.path, signals, analysis.info.times_s)
+            frames, times_s = np.arange(float(analysis.info.n_frames)), analysis.info.times_s
+            times_s = frames * np.nan if times_s is None else times_s
+            signals_at(trial.path, signals, frames, times_s, len(frames))
         if (steps := task.step_options()) and (path := steps.file or beside(trial.path, EVENTS)):
             rows = SourcedTraces(trial.file, pd.DataFrame(), Origin(trial.path, trial.path))
             with naming(path):

@@ -73,8 +73,9 @@ LATER_KEYS: dict[str, tuple[type[Options], str]] = {
     **{
         f"cycles.{name}": (StepOptions, name)
         for name in StepOptions.model_fields
-        if name not in ("file", "side", "reference", "fps")
+        if name not in ("file", "side", "reference", "fps", "lowpass_hz")
     },
+    "lowpass_hz": (StepOptions, "lowpass_hz"),
     "cycles.detect": (_Trial, "switch"),
 }
 #: `muscle.method` is `method` under `[muscle]` in TOML, and a column of that name in the sheet.

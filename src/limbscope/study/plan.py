@@ -11,18 +11,21 @@ from typing import Any
 from limbscope.analyses import JOBS
 from limbscope.core.errors import InputError
 from limbscope.core.options import nested_in
-from limbscope.io.file_names import SETTINGS, distinct_stems, readable
+from limbscope.io.file_names import EVENTS, SETTINGS, distinct_stems, readable
 from limbscope.io.settings import read_settings
 from limbscope.io.sidecars import beside
 from limbscope.io.suffixes import DICOM_SUFFIXES, STILL_SUFFIXES, VIDEO_SUFFIXES
 from limbscope.run.store import RESULTS, Kind, Output, Place
+from limbscope.study.design import Design
 from limbscope.study.keys import JOB_KEYS, LATER_KEYS, RECORDING_JOBS
 from limbscope.study.reading import Problems, Settings, SheetRow, read_study
 
 #: Inside the study's results: the folder of the trials' files, and that of the models it builds.
 PER_TRIAL, MODELS = "per-trial", "models"
 _TABLES = ("trials", "summary", "repeatability", "cycles", "agreement")
-STUDY = Kind("run", "Study", ("csv", *(f"{t}.csv" for t in _TABLES), "xlsx", "mat", "methods.txt"))
+_TABLES_OF_PEOPLE = ("people", "levels", "contrasts", "reliability", "curves", "curve-contrasts")
+_ENDINGS = ("csv", *(f"{name}.csv" for name in (*_TABLES, *_TABLES_OF_PEOPLE)), "figures/*")
+STUDY = Kind("run", "Study", (*_ENDINGS, "xlsx", "mat", "methods.txt"))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,6 +58,12 @@ class Trial:
     stated: Mapping[str, Any]
     defaults: Mapping[str, Any]
     own: Mapping[str, str | float]
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether it is cut into steps or contractions."""
+        asked = any(map(self.settings.get, ("events", "cycles.detect", "cycles.contraction")))
+        return self.job in RECORDING_JOBS and bool(asked or beside(self.path, EVENTS))
 
     def section(self, name: str) -> dict[str, Any]:
         """Give the settings under `[name]`, without that prefix."""
@@ -96,6 +105,7 @@ class Study:
     folder: Path
     export: tuple[str, ...]
     columns: tuple[str, ...]
+    design: Design
     trials: tuple[Trial, ...]
     notes: tuple[str, ...]
 
@@ -140,6 +150,7 @@ def load_study(
         folder=Path(out).absolute() if out else written.out or written.path.parent / RESULTS,
         export=written.export,
         columns=written.columns,
+        design=written.design,
         trials=tuple(trials),
         notes=(f"Skipped, as the study says: {skipped}.",) * bool(skipped),
     )

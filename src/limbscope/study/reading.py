@@ -15,6 +15,7 @@ from limbscope.io.file_names import absolute, entries_naming, notation_in
 from limbscope.io.limits import check_limit
 from limbscope.io.settings import read_toml
 from limbscope.io.tables import Table, column_key, read_table
+from limbscope.study.design import Design, read_design
 from limbscope.study.keys import (
     ALIASES,
     KEYS,
@@ -60,6 +61,7 @@ class StudyFile:
     title: str
     out: Path | None
     export: tuple[str, ...]
+    design: Design
     defaults: Settings
     columns: tuple[str, ...]
     rows: tuple[SheetRow, ...]
@@ -99,9 +101,9 @@ def read_study(path: Path) -> StudyFile:
     for key in entries.keys() & WholeStudy.model_fields.keys():
         with problems.noting(path.name):
             whole[key] = setting(key, entries.pop(key), notation)
-    defaults = _settings(
-        entries, path.name, notation, problems, (*WholeStudy.model_fields, *GROUPS, *SECTIONS)
-    )
+    stated = {key: entries.pop(key) for key in Design.model_fields if key in entries}
+    others = (*WholeStudy.model_fields, *Design.model_fields, *GROUPS, *SECTIONS)
+    defaults = _settings(entries, path.name, notation, problems, others)
 
     sheet = whole.get("trials", path.with_name("trials.csv"))
     with problems.noting(f"{path.name}: trials"):
@@ -112,6 +114,9 @@ def read_study(path: Path) -> StudyFile:
                 raise InputError("it lists no trial. Give each file a row under the header.")
         keys, own = _columns(table, problems)
         rows = _overridden(_rows(table, keys, own, problems), defaults, groups, path, problems)
+        with problems.noting(path.name):
+            design = read_design(stated, own)
+            defaults = {"cycles.keep_flagged": True} | defaults if design.keep_flagged else defaults
     problems.raise_any(path)
     return StudyFile(
         path=path,
@@ -119,6 +124,7 @@ def read_study(path: Path) -> StudyFile:
         title=whole.get("title", path.parent.name if path.stem == "study" else path.stem),
         out=whole.get("out"),
         export=whole.get("export", ()),
+        design=design,
         defaults=defaults,
         columns=tuple(own),
         rows=tuple(rows),

@@ -2,17 +2,15 @@
 
 import base64
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from limbscope.analyses import JOBS
-from limbscope.core.signal import Signal
-from limbscope.io.results import read_result
-from limbscope.io.traces import load_traces
-from limbscope.report.section import Picture, Section, Table, Verdict, link, tally
-from limbscope.report.study_curves import Curves
-from limbscope.stats.traces import main_signals, signals_of
-from limbscope.study.plan import Study, Trial
+from limbscope.report.section import Chart, Picture, Section, Table, Verdict, link, tally
+from limbscope.study.findings import Findings
+from limbscope.study.plan import Trial
 from limbscope.study.similar_trials import needing_a_look
 from limbscope.study.trials import TrialOutcome
 
@@ -20,19 +18,23 @@ from limbscope.study.trials import TrialOutcome
 MOST_SCANS = 6
 LONGEST_NAME = 40
 WORDS = {"good": "No flags", "check": "Check", "failed": "Failed"}
-#: A muscle's further columns, which say much the same as its first three.
-UNPLOTTED = (
-    "fascicle_velocity_mm_per_s",
-    "superficial_pennation_deg",
-    "curved_fascicle_length_mm",
-    "curved_thickness_mm",
-)
+#: The report shows this many rows of each table of statistics.
+MOST_ROWS = 100
+SHOWN = {
+    "contrasts": "Differences between levels: b less a, with its 95% interval",
+    "reliability": "Reliability of one session",
+    "curve-contrasts": "Where curves and surfaces differ",
+}
 
 
 def report_sections(
-    study: Study, outcomes: Sequence[TrialOutcome], methods: Sequence[str]
+    outcomes: Sequence[TrialOutcome],
+    findings: Findings,
+    charts: Mapping[str, Sequence[Chart]],
+    methods: Sequence[str],
 ) -> list[Section]:
-    """Lay out the trials to look at first, the methods, and each job's curves."""
+    """Lay out the trials to look at first, the methods, the statistics and each job's curves."""
+    study, unplotted = findings.pool.study, findings.pool.by_person.unplotted
     done = list(zip(study.trials, outcomes, strict=True))
     urgent = [done[place] for place in needing_a_look(outcomes)]
     rows = tuple((WORDS[o.status], _name(trial, o), o.reasons) for trial, o in urgent)
@@ -46,9 +48,35 @@ def report_sections(
         notes=study.notes,
         blocks=(*first, *_scans(study.folder, urgent), text),
     )
-    curves = study_curves(study, outcomes)
     by_job = {job: [(trial, o) for trial, o in done if trial.job == job] for job in JOBS}
-    return [overview, *(_job_section(job, own, curves) for job, own in by_job.items() if own)]
+    jobs = [_job_section(j, own, charts[j], unplotted[j]) for j, own in by_job.items() if own]
+    return [overview, *_statistics(findings, charts[""]), *jobs]
+
+
+def _statistics(findings: Findings, charts: Sequence[Chart]) -> Iterator[Section]:
+    tables = [_table(name, findings.tables[name]) for name in SHOWN if name in findings.tables]
+    if tables or charts or findings.notes:
+        factors = " and ".join(findings.pool.design.factors)
+        yield Section(
+            title=f"By {factors}" if factors else "Plots",
+            verdict="check" if findings.notes else "good",
+            summary="Repeats are averaged first, and each person counts once.",
+            notes=tuple(findings.notes),
+            blocks=(*(chart.picture for chart in charts), *tables),
+        )
+
+
+def _table(name: str, table: pd.DataFrame) -> Table:
+    """Show the rows that have a result, to three significant digits."""
+    table = table.dropna(subset=table.columns.intersection(["difference", "p", "sem"]), how="all")
+    caption = (
+        f"{SHOWN[name]}. study.{name}.csv has {'all' if len(table) > MOST_ROWS else 'the'} rows."
+    )
+    shown = table.head(MOST_ROWS).drop(columns="note").dropna(axis=1, how="all")
+    digits = shown.map(
+        lambda c: f"{c:.{3 if abs(c) < 999 else 6}g}" if isinstance(c, float) and c == c else c
+    )
+    return Table.of_frame(digits, caption)
 
 
 def _name(trial: Trial, outcome: TrialOutcome) -> str:
@@ -72,7 +100,9 @@ def _verdict(statuses: Sequence[Verdict], *, doubtful: bool = False) -> Verdict:
     return "check" if doubtful or set(statuses) - {"good"} else "good"
 
 
-def _job_section(job: str, done: Sequence[tuple[Trial, TrialOutcome]], curves: Curves) -> Section:
+def _job_section(
+    job: str, done: Sequence[tuple[Trial, TrialOutcome]], charts: Sequence[Chart], unplotted: int
+) -> Section:
     header = "Trial", "Person", "Side", "Task", "Status", "Result", ""
     rows = tuple(
         (
@@ -87,41 +117,11 @@ def _job_section(job: str, done: Sequence[tuple[Trial, TrialOutcome]], curves: C
         for trial, outcome in done
     )
     statuses = [outcome.status for _, outcome in done]
-    pictures = [chart.picture for chart in curves.charts(job)]
+    pictures = [chart.picture for chart in charts]
     return Section(
         title=JOBS[job].load().kind.title,
         verdict=_verdict(statuses),
         summary=f"{tally(statuses)}.",
-        notes=("Further signals are in the tables only.",) * bool(curves.unplotted[job]),
+        notes=("Further signals are in the tables only.",) * bool(unplotted),
         blocks=(*pictures, Table("Every trial", header, rows)),
     )
-
-
-def _plotted(signals: Sequence[str]) -> list[str]:
-    return [name for name in main_signals(signals) if not name.endswith(UNPLOTTED)] or list(signals)
-
-
-def study_curves(study: Study, outcomes: Sequence[TrialOutcome]) -> Curves:
-    """Gather each trial's mean steps, or else its signals. One table is in memory at a time."""
-    curves = Curves()
-    for trial, outcome in zip(study.trials, outcomes, strict=True):
-        job, task, who = trial.job, trial.task, " ".join(filter(None, (trial.person, trial.side)))
-        if "rmse_mm" in outcome.facts:
-            curves.add_value(job, "rmse_mm", task, who, outcome.facts["rmse_mm"])
-        elif "cycles" in outcome.files:
-            steps = read_result(study.folder / outcome.files["cycles"])
-            means = {str(name): rows for name, rows in steps.groupby("signal", sort=False)}
-            # A stance phase and a whole step cannot share an axis.
-            phase = trial.settings.get("cycles.phase", "whole")
-            for name in _plotted(list(means)):
-                percent, mean = means[name][["percent", "mean"]].to_numpy(float).T
-                curves.add_step(job, name, task, who, Signal(phase, percent, mean))
-        elif "frames" in outcome.files:
-            rows = read_result(study.folder / outcome.files["frames"])
-            signals, clock = signals_of(load_traces(rows, trial.file))
-            for signal in map(signals.__getitem__, _plotted(list(signals))):
-                if len(signal.values) == 1:
-                    curves.add_value(job, signal.name, task, who, signal.values[0])
-                else:
-                    curves.add_trace(job, clock, task, who, signal)
-    return curves

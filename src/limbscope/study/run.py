@@ -11,20 +11,21 @@ from typing import Any
 
 import pandas as pd
 
-from limbscope.analyses import JOBS
 from limbscope.analyses.result import Result
 from limbscope.core.errors import InputError
 from limbscope.core.options import Calibration
 from limbscope.core.picture import SpacingLike
-from limbscope.core.progress import Progress, silent
+from limbscope.core.progress import Progress, counted, silent
+from limbscope.io.file_names import readable
 from limbscope.io.results import read_result
+from limbscope.io.tables import write_table
 from limbscope.report.section import Chart, Section, tally
 from limbscope.run.executors import cluster, cores, local_workers
 from limbscope.run.folder_report import write_report
 from limbscope.run.store import Output, Place, Provenance, writing_into
-from limbscope.run.tasks import Failure, Work, attempt, run_here, run_on, size_of
+from limbscope.run.tasks import Failure, Work, run_here, run_on, size_of
 from limbscope.study.check import check, claim_folder, trial_tasks
-from limbscope.study.methods import methods
+from limbscope.study.findings import Findings
 from limbscope.study.plan import MODELS, PER_TRIAL, Study, load_study
 from limbscope.study.similar_trials import with_study_doubts
 from limbscope.study.tables import write_tables
@@ -55,6 +56,7 @@ class StudyResult(Result):
     methods: tuple[str, ...]
     files: tuple[Path, ...]
     text_columns: tuple[str, ...]
+    findings: Findings
     report: Path | None
 
     @property
@@ -66,16 +68,20 @@ class StudyResult(Result):
 
     @cached_property
     def charts(self) -> list[Chart]:
-        """Draw each signal by task and person, under the signal's name."""
-        from limbscope.study.report import study_curves
+        """Draw the charts of the design, and then each signal by task and person."""
+        from limbscope.study.figures import study_charts
 
-        curves = study_curves(self.study, self.outcomes)
-        return [chart for job in JOBS for chart in curves.charts(job)]
+        return [chart for own in study_charts(self.findings).values() for chart in own]
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should hear about the study as a whole."""
-        return self.study.notes
+        return (*self.study.notes, *self.findings.notes)
+
+    @property
+    def statistics(self) -> Mapping[str, pd.DataFrame]:
+        """The tables of people, by their files' names: "people", "contrasts" and so on."""
+        return self.findings.tables
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -195,7 +201,7 @@ def run_study(
                 progress("Trials", len(found), len(plan.trials))
         worded = [in_study_terms(trial, found[place]) for place, trial in enumerate(plan.trials)]
         outcomes = with_study_doubts(plan.trials, worded)
-        return _write(plan, outcomes, tables, made_from, local, progress)
+        return _write(plan, outcomes, tables, made_from, progress)
 
 
 def _waves(
@@ -261,27 +267,32 @@ def _write(
     outcomes: Sequence[TrialOutcome],
     place: Place,
     made_from: Provenance,
-    executor: Executor | None,
     progress: Progress,
 ) -> StudyResult:
-    """Write the tables, while a worker lays out the report if there is one."""
-    text, sections = methods(study.trials, outcomes), list[Section]()
-    work = Work(study.path, partial(_sections, study, outcomes, text), 0)
-    laid_out = executor.submit(attempt, work, silent) if executor and place.output.report else None
+    """Write the tables, the figures and the report."""
+    sections = list[Section]()
     statuses = [outcome.status for outcome in outcomes]
     settings = {"trials": len(outcomes), "failed": statuses.count("failed")}
     doubts = ["Some trials need a look."] * (set(statuses) != {"good"})
     outcome = {"summary": tally(statuses), "doubts": doubts}
     with place.writing(made_from, settings, outcome) as files:
-        text_columns = write_tables(files, study, outcomes, text, progress)
+        findings, text, text_columns = write_tables(files, study, outcomes, progress)
         files("methods.txt").write_text("\n\n".join(text) + "\n", encoding="utf-8")
         if place.output.report:
             from limbscope.report.page import render_page
+            from limbscope.study.figures import study_charts
+            from limbscope.study.report import report_sections
 
-            found = laid_out.result() if laid_out else attempt(work, progress)
-            if isinstance(found, Failure):
-                raise InputError(f"{found.message} The trials' own results are kept.")
-            sections = found
+            charts = study_charts(findings)
+            sections = report_sections(outcomes, findings, charts, text)
+            each = [chart for own in charts.values() for chart in own]
+            for chart in counted(each, "Figures", len(each), progress):
+                assert chart.table is not None
+                chart.save(files(f"figures/{chart.name}.svg"))
+                write_table(files(f"figures/{chart.name}.csv"), chart.table)
+            if each:
+                captions = "".join(f"{chart.name}: {chart.caption}\n" for chart in each)
+                files("figures/captions.txt").write_text(readable(captions), encoding="utf-8")
             files(place.page_ending).write_text(render_page(study.title, sections), "utf-8")
     report = write_report(study.folder, study.title, sections, [place.record_path] * bool(sections))
     return StudyResult(
@@ -290,13 +301,6 @@ def _write(
         methods=tuple(text),
         files=tuple(files.new),
         text_columns=tuple(text_columns),
+        findings=findings,
         report=report if sections else None,
     )
-
-
-def _sections(
-    study: Study, outcomes: Sequence[TrialOutcome], text: Sequence[str], progress: Progress
-) -> list[Section]:
-    from limbscope.study.report import report_sections
-
-    return report_sections(study, outcomes, text)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,13 @@ from limbscope.core.progress import Progress, counted
 from limbscope.core.signal import Signal
 from limbscope.io.exports import mat_file, workbook
 from limbscope.io.results import growing_table, read_result, result_columns
-from limbscope.io.tables import column_key
-from limbscope.io.traces import load_traces
+from limbscope.io.tables import column_key, write_table
 from limbscope.run.store import StagedFiles
-from limbscope.stats.traces import signals_of
-from limbscope.study.plan import Study, Trial
+from limbscope.study.findings import Findings
+from limbscope.study.methods import methods
+from limbscope.study.plan import Study
+from limbscope.study.pool import Pool
+from limbscope.study.samples import TrialFiles
 from limbscope.study.trials import TrialOutcome
 
 #: The columns that say which trial a row is of. The user's own follow them.
@@ -41,13 +44,13 @@ Sink = Callable[[pd.DataFrame], None]
 
 
 def write_tables(
-    files: StagedFiles,
-    study: Study,
-    outcomes: Sequence[TrialOutcome],
-    methods: Sequence[str],
-    progress: Progress,
-) -> list[str]:
-    """Write the CSV files, the workbook and any `.mat`; name the user's own text columns."""
+    files: StagedFiles, study: Study, outcomes: Sequence[TrialOutcome], progress: Progress
+) -> tuple[Findings, list[str], list[str]]:
+    """Write the CSV files, the workbook and any `.mat`.
+
+    Gives the statistics, the methods, and the names of the user's own text columns.
+    """
+    pool = Pool(study)
     columns, lengths = _layout(study.folder, outcomes)
     taken = {column_key(name) for names in (IDENTITY, *columns.values()) for name in names}
     own = {name: f"sheet_{name}" if column_key(name) in taken else name for name in study.columns}
@@ -63,7 +66,6 @@ def write_tables(
             else:
                 name = files.place.path(ending).name
                 new_sheet(title, [f"Its {lengths[table]:,} rows are in {name}."])
-        new_sheet("Methods", ["methods"])(pd.DataFrame({"methods": methods}))
         add_struct = "mat" in study.export and stack.enter_context(mat_file(files("mat")))
 
         each = enumerate(zip(study.trials, outcomes, strict=True), 1)
@@ -72,14 +74,23 @@ def write_tables(
             cells = trial.file, trial.person, side, trial.task, trial.job, trial.stem
             identity: dict[str, str | float] = dict(zip(IDENTITY, cells, strict=True))
             identity |= {own[name]: cell for name, cell in trial.own.items()}
-            parts = _parts(study.folder, trial, outcome)
+            parts = _parts(read := TrialFiles(study.folder, trial, outcome))
+            pool.add(number - 1, read)
             for table, part in parts.items():
                 whole = pd.concat([pd.DataFrame(identity, part.index), part], axis=1)
                 for sink in sinks[table]:
                     sink(whole)
             if add_struct and "rows" in parts:
                 add_struct(f"trial_{number:04}", parts["rows"], identity)
-    return [own[name] for name, cell in study.trials[0].own.items() if isinstance(cell, str)]
+        findings = Findings(pool)
+        for name, table in findings.tables.items():
+            write_table(files(f"{name}.csv"), table)
+            if len(table) <= MOST_SHEET_ROWS:
+                new_sheet(name.capitalize(), list(table))(table)
+        text = methods(outcomes, findings)
+        new_sheet("Methods", ["methods"])(pd.DataFrame({"methods": text}))
+    words = [own[name] for name, cell in study.trials[0].own.items() if isinstance(cell, str)]
+    return findings, text, words
 
 
 def _layout(
@@ -95,7 +106,7 @@ def _layout(
             if kind in (*COPIED, "frames", "landmarks", "bones"):
                 table = kind if kind in COPIED else "rows"
                 names, length = result_columns(folder / name)
-                names = [*names, "rmse_mm", "flag"] if kind == "landmarks" else names
+                names = [*names, *_of_fit(outcome)] if kind == "landmarks" else names
                 names = ["model", *names] if kind == "bones" else names
                 columns[table] |= dict.fromkeys(name for name in names if name not in IDENTITY)
                 lengths[table] += 1 if kind == "bones" else max(length, 1)
@@ -103,9 +114,10 @@ def _layout(
     return {table: list(names) for table, names in columns.items() if names}, lengths
 
 
-def _parts(folder: Path, trial: Trial, outcome: TrialOutcome) -> dict[str, pd.DataFrame]:
+def _parts(read: TrialFiles) -> dict[str, pd.DataFrame]:
     """Read a trial's rows of each table."""
-    files, facts = {kind: folder / name for kind, name in outcome.files.items()}, outcome.facts
+    outcome, facts = read.outcome, read.outcome.facts
+    files = {kind: read.path(kind) for kind in outcome.files}
     row = {
         "status": outcome.status,
         "reasons": outcome.reasons,
@@ -114,7 +126,9 @@ def _parts(folder: Path, trial: Trial, outcome: TrialOutcome) -> dict[str, pd.Da
         "notes": " ".join(outcome.notes),
     }
     parts = {"trials": pd.DataFrame([row])}
-    parts |= {table: read_result(files[table]) for table in COPIED if table in files}
+    parts |= {
+        t: read.cycles if t == "cycles" else read_result(files[t]) for t in COPIED if t in files
+    }
     if "bones" in files:
         bone = read_result(files["bones"]).iloc[[facts["row"]]]
         bone = bone.drop(columns=list(IDENTITY), errors="ignore")
@@ -122,12 +136,16 @@ def _parts(folder: Path, trial: Trial, outcome: TrialOutcome) -> dict[str, pd.Da
     elif "landmarks" in files:
         landmarks = read_result(files["landmarks"])
         landmarks = landmarks if len(landmarks) else pd.DataFrame(index=[0])
-        parts["rows"] = landmarks.assign(rmse_mm=facts["rmse_mm"], flag=facts["flag"])
+        parts["rows"] = landmarks.assign(**_of_fit(outcome))
     elif "frames" in files:
-        parts["rows"] = read_result(files["frames"])
-        signals, _ = signals_of(load_traces(parts["rows"], trial.file))
+        parts["rows"], (signals, _) = read.rows, read.signals
         parts["summary"] = pd.DataFrame(map(_summary, signals.values()), columns=SUMMARY_COLUMNS)
     return parts
+
+
+def _of_fit(outcome: TrialOutcome) -> dict[str, Any]:
+    facts = outcome.facts
+    return {"rmse_mm": facts["rmse_mm"], "flag": facts["flag"], **facts.get("measures", {})}
 
 
 def _summary(signal: Signal) -> tuple[object, ...]:

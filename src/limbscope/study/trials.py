@@ -13,8 +13,7 @@ from limbscope.analyses.shape_build import BuildOptions, ShapeBuild
 from limbscope.analyses.shape_validation import ShapeValidate, ValidationOptions
 from limbscope.core.errors import reworded
 from limbscope.core.progress import Progress
-from limbscope.io.file_names import EVENTS, distinct_stems
-from limbscope.io.sidecars import beside
+from limbscope.io.file_names import distinct_stems
 from limbscope.report.section import Verdict
 from limbscope.run.batch import Outcome, report_on
 from limbscope.run.store import Kind, Output, Place
@@ -80,16 +79,18 @@ class TrialTask:
         return Place(output, self.trial.stem + stem, kind)
 
     def join_options(self, table: Path) -> JoinOptions | None:
-        """Say which signals join its table, if any do."""
+        """Say which signals join its table, and how it is filtered, if either is done."""
         trial, files = self.trial, self.trial.settings.get("signals")
         own = {"table": table, "files": files, "side": trial.side or None}
-        return JoinOptions(**own, **trial.section("signal")) if files else None
+        own["lowpass_hz"] = cutoff_hz = trial.settings.get("lowpass_hz")
+        return JoinOptions(**own, **trial.section("signal")) if files or cutoff_hz else None
 
     def step_options(self) -> StepOptions | None:
         """Say how it is cut into steps, if it is."""
         trial, own = self.trial, self.trial.section("cycles")
         events, reference = trial.settings.get("events"), trial.settings.get("reference")
-        if own.pop("detect", False) or events or beside(trial.path, EVENTS):
+        own.pop("detect", None)
+        if trial.is_cut:
             return StepOptions(file=events, side=trial.side or None, reference=reference, **own)
         return None
 
@@ -99,7 +100,7 @@ class TrialTask:
         first = analysis.run_into(self._place(analysis.kind), progress, reuse=True)
         done, later = {"first": first}, None
         if trial.job in RECORDING_JOBS:
-            work = Work(trial.path, lambda hook: self._later(analysis.kind, done, hook), 0)
+            work = Work(trial.path, lambda hook: self._later(analysis, done, hook), 0)
             later = attempt(work, progress)
         # What an earlier run made for this trial, and this one did not, would pass for its own.
         records = {outcome.record for outcome in done.values()}
@@ -121,13 +122,13 @@ class TrialTask:
             "cycles": named("cycles", ".cycles.csv"),
             "repeatability": named("cycles", ".summary.csv"),
             "agreement": named("compare", ".compare.csv"),
+            "mesh": named("first", ".fit.ply"),
             "page": named("first", ".html"),
             "steps_page": named("cycles", ".html"),
         }
         stages, error = done.values(), later.message if isinstance(later, Failure) else ""
         facts = {name: value for stage in stages for name, value in stage.facts.items()}
         if trial.job in RECORDING_JOBS:
-            facts["joined"] = "join" in done
             facts["sha256"] = next(iter(analysis.provenance.inputs.values()))
         return TrialOutcome(
             summary="; ".join(filter(None, (stage.summary.rstrip(".") for stage in stages))),
@@ -141,14 +142,14 @@ class TrialTask:
             facts=facts,
         )
 
-    def _later(self, job: Kind, done: dict[str, Outcome], progress: Progress) -> None:
+    def _later(self, job: Any, done: dict[str, Outcome], progress: Progress) -> None:
         def run(stage: str, analysis: Analysis[Any, Any], place: Place) -> None:
             done[stage] = analysis.run_into(place, progress, reuse=True)
 
         table = done["first"].files[0]
         if signals := self.join_options(table):
-            joined = Join(self.trial.path, signals, self.shared)
-            run("join", joined, self._place(job, ".joined", page=False))
+            joined = Join(self.trial.path, signals, self.shared, job.info.n_frames)
+            run("join", joined, self._place(job.kind, ".joined", page=False))
             table = done["join"].files[0]
         if steps := self.step_options():
             run("cycles", Cycles(table, steps, self.shared), self._place(Cycles.kind))
@@ -219,7 +220,7 @@ class BuildTask:
                 reused=reused and not error,
                 doubts=tuple(doubts),
                 notes=tuple(note for note in built.notes if not note.startswith(others)),
-                files=files,
+                files=files | {"mesh": f"{MODELS}/{self.name}/model.registered/{name}.ply"},
                 facts=facts | bone,
             )
             outcomes.append(outcome)
