@@ -110,7 +110,7 @@ class CycleAnalysis(Result):
     def outcome(self, source: Path) -> Outcome:
         """Give its warnings and flags as doubts, and how it was cut."""
         options = self.options
-        cut_by = "force" if options.force else "signal" if options.file is None else "events"
+        cut_by = "force" if options.by_force else "signal" if options.file is None else "events"
         if options.contraction and options.file is None:
             cut_by = (
                 f"where {options.contraction} was more than {options.threshold_pct:g}% of its "

@@ -25,7 +25,7 @@ from limbscope.run.store import Output
 from limbscope.stats.cycle_summary import LEAST_STEPS, step_rows, summarised
 from limbscope.stats.cycles import CycleOptions, StepCurve, step_curves
 from limbscope.stats.filtering import low_passed
-from limbscope.stats.step_checks import require_steps, say_what_is_left_out
+from limbscope.stats.step_checks import UNGRADED, require_steps, say_what_is_left_out
 from limbscope.stats.steps import Step, choose_steps
 from limbscope.stats.traces import (
     POSITION,
@@ -41,6 +41,10 @@ ICC_MODELS = {
     "agreement": "two-way, absolute agreement",
     "consistency": "two-way, consistency",
     "one-way": "one-way",
+}
+ICC_INTERVALS = {
+    "steps": "a jackknife interval over the steps",
+    "points": "an interval that takes a step's points as independent",
 }
 
 
@@ -152,9 +156,11 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
         for name in own:
             from_start = is_relative(name, options)
             row, curve, stacks[name] = summarised(
-                cut[name], theirs.get(name), from_start, options, least
+                steps, cut[name], theirs.get(name), from_start, options, least
             )
             summary.append({"signal": name, **row})
+            flags = str(row["flag"]).split("+") if name in main else []
+            warnings += [f"{name} {UNGRADED[flag]}" for flag in flags if flag in UNGRADED]
             curves += [] if curve is None else [pd.DataFrame({"signal": name, **curve})]
             per_step += step_rows(name, steps, cut[name], clock)
         say_what_is_left_out(steps, {name: cut[name] for name in main}, notes, warnings)
@@ -209,7 +215,8 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
                 f"tibia in a socket (Donse): {how}; the first and last steps were "
                 f"{'kept' if options.keep_ends else 'left out'}, and repeatability is the ICC "
                 f"({ICC_MODELS[options.icc_model]}, "
-                f"{'single step' if options.icc_single else 'mean of k steps'})."
+                f"{'single step' if options.icc_single else 'mean of k steps'}), with "
+                f"{ICC_INTERVALS[options.icc_interval]}."
             )
 
 

@@ -16,9 +16,11 @@ from limbscope.core.mesh import Mesh, Side, join_meshes
 from limbscope.core.points import NamedPoints
 from limbscope.core.progress import Progress, counted
 from limbscope.io.damage import parsing
-from limbscope.io.label_maps import is_label_map, read_label_map
-from limbscope.io.meshes import MESH_SUFFIXES, read_mesh
+from limbscope.io.file_names import folded
+from limbscope.io.label_maps import is_label_map, read_label_map, read_nrrd_header
+from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras, read_mesh
 from limbscope.io.people import people_of
+from limbscope.io.point_formats.markers import mm_per
 from limbscope.io.points import LANDMARK_COLUMNS, read_points, table_points
 from limbscope.io.tables import is_data_frame, read_table, require_told_apart
 from limbscope.shape.bone_checks import Finding, check_unit
@@ -65,29 +67,39 @@ def is_bone_file(path: Path) -> bool:
     return path.suffix.lower() in MESH_SUFFIXES or is_label_map(path)
 
 
+def is_in_ras(source: object) -> bool:
+    """Tell whether a bone says that it is in RAS, as a marked mesh and the fit to one do."""
+    if isinstance(source, str | Path):
+        return is_marked_ras(Path(source))
+    return getattr(source, "ras", None) is True
+
+
 def with_voxels(path: Path) -> list[Path]:
     """Add to a detached NRRD header the file that holds its voxels."""
     if path.suffix.lower() != ".nhdr":
         return [path]
-    import nrrd
-
     # A damaged header is reported when its bone is read, where it fails alone.
-    with suppress(InputError), parsing("a label map"):
-        header = nrrd.read_header(str(path))
-        if (voxels := path.parent / header.get("data file", header.get("datafile"))).is_file():
+    with suppress(InputError), parsing("a label map"), path.open("rb") as file:
+        header = read_nrrd_header(file)
+        if (voxels := path.parent / (header.get("data file") or header["datafile"])).is_file():
             return [path, voxels]
     return [path]
 
 
-def read_bone(source: BoneSource, labels: Sequence[str] = ()) -> Mesh:
-    """Give the mesh of a file or a value. Each chosen segment of a label map is one piece."""
-    if isinstance(source, tuple):
-        return Mesh(np.asarray(source[0]), np.asarray(source[1]))
-    if not isinstance(source, str | Path):
-        return Mesh(np.asarray(source.vertices), np.asarray(source.faces))
-    path = Path(source)
-    if not is_label_map(path):
-        return read_mesh(path)
+def read_bone(source: BoneSource, labels: Sequence[str] = (), unit: str = "mm") -> Mesh:
+    """Give the mesh of a file or a value, in mm. Each chosen segment of a label map is one piece.
+
+    `unit` is that of a mesh. A label map states its own.
+    """
+    if isinstance(source, str | Path):
+        if is_label_map(Path(source)):
+            return _meshed_labels(Path(source), labels)
+        source = read_mesh(Path(source))
+    vertices, faces = source if isinstance(source, tuple) else (source.vertices, source.faces)
+    return Mesh(mm_per(unit) * np.asarray(vertices, float), np.asarray(faces))
+
+
+def _meshed_labels(path: Path, labels: Sequence[str]) -> Mesh:
     from limbscope.shape.meshing import mesh_voxels
 
     volume = read_label_map(path)
@@ -131,6 +143,7 @@ def gather_bones(
     landmarks: Any,
     people: Any,
     labels: Sequence[str],
+    unit: str,
     progress: Progress,
 ) -> BoneFiles:
     """Read and repair a cohort. A bone that cannot be read does not stop the others."""
@@ -138,7 +151,7 @@ def gather_bones(
     for table in (landmarks, people):
         if isinstance(table, Path) and table.is_file():
             require_told_apart(table, [file for file in files.values() if file])
-    load = lru_cache(SURFACES_KEPT)(lambda name: mend(read_bone(named[name], labels)))
+    load = lru_cache(SURFACES_KEPT)(lambda name: mend(read_bone(named[name], labels, unit)))
     points_of = _landmark_finder(landmarks)
     bones, repairs, unreadable = [], {}, {}
     # A name in another letter case is the same person or landmark; the first spelling stands.
@@ -150,13 +163,15 @@ def gather_bones(
         except (InputError, OSError) as error:
             unreadable[name] = Finding.of(error, file)
             continue
-        points = {marks.setdefault(k.casefold(), k): at for k, at in points_of(name, file).items()}
+        found = points_of(name, file)
+        places = read_places(found, ras=bool(found) and is_in_ras(named[name]))
+        points = {marks.setdefault(folded(k), k): at for k, at in places.items()}
         person = _person(people, name, file)
         with naming(file or name):
             check_on_bone(points, load(name).mesh)
         repairs[name] = load(name).repairs
         bones.append(
-            replace(bone, person=persons.setdefault(person.casefold(), person), landmarks=points)
+            replace(bone, person=persons.setdefault(folded(person), person), landmarks=points)
         )
     notes = []
     if landmarks is not None and bones and not any(bone.landmarks for bone in bones):
@@ -181,18 +196,18 @@ def as_points(points: Mapping[str, ArrayLike]) -> Points:
     return checked
 
 
-def _landmark_finder(source: Any) -> Callable[[str, Path | None], Points]:
+def _landmark_finder(source: Any) -> Callable[[str, Path | None], Any]:
+    """Give the means to find one bone's landmarks, in a form that `read_places` takes."""
     if source is None or isinstance(source, Mapping):
         given = source or {}
-        return lambda name, file: as_points(
-            given.get(file.name if file else name) or given.get(name, {})
-        )
+        return lambda name, file: given.get(file.name if file else name) or given.get(name, {})
     if isinstance(path := source, Path) and path.is_dir():
 
-        def beside(name: str, file: Path | None) -> Points:
+        def beside(name: str, file: Path | None) -> Path | Points:
             endings = ("mrk.json", "fcsv", "xml", "csv")
-            found = (path / f"{name}.{ending}" for ending in endings)
-            return next((read_points(file).by_name() for file in found if file.is_file()), {})
+            stems = name, re.sub(r"(?i)\.(nii|seg)$", "", name)
+            found = (path / f"{stem}.{ending}" for stem in stems for ending in endings)
+            return next(filter(Path.is_file, found), {})
 
         return beside
     table = read_table(path, ("file", *LANDMARK_COLUMNS), "`landmarks`")
@@ -209,13 +224,13 @@ def _person(people: Any, name: str, file: Path | None) -> str:
     return people_of(people, [file or Path(name)])[0]
 
 
-def read_places(source: Any) -> Points:
-    """Read named points from a file, a DataFrame or a mapping."""
+def read_places(source: Any, *, ras: bool = False) -> Points:
+    """Read named points from a file, a DataFrame or a mapping; with `ras`, for a bone in RAS."""
     if is_data_frame(source):
         return table_points(read_table(source, LANDMARK_COLUMNS)).by_name()
     if isinstance(source, Mapping):
         return as_points(source)
-    return (source if isinstance(source, NamedPoints) else read_points(source)).by_name()
+    return (source if isinstance(source, NamedPoints) else read_points(source)).by_name(ras=ras)
 
 
 def read_marker_map(source: Any) -> tuple[Marker, ...]:
@@ -227,6 +242,9 @@ def read_marker_map(source: Any) -> tuple[Marker, ...]:
         map(Marker, table.text("marker", required=True), table.text("landmark", required=True))
     )
     for column in ("depth_mm", "sd_mm"):
+        for other in (column.replace("_mm", unit) for unit in ("", "_cm", "_m")):
+            if other in table and column not in table:
+                raise InputError(f"{table.path}: the column {other} must be {column}, in mm.")
         for row, value in enumerate(table.numbers(column) if column in table else ()):
             if value < 0 or value > 100:
                 raise table.error(row, f"{column} must be from 0 to 100 mm, not {value:g}.")

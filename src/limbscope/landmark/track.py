@@ -22,6 +22,9 @@ FLAGS = {
     "frozen": "the picture does not change",
     "orientation": "the scan does not show which end the probe is at; state `upside_down`",
     "unfamiliar": "the recording is unlike those that the model was trained on",
+    "scale": "at this pixel size the field is not that of a probe; check mm against cm",
+    "zoom": "the depth or zoom has changed, so the position in mm is unknown",
+    "colour": "colour, as of Doppler, covers part of the scan",
 }
 
 
@@ -35,6 +38,8 @@ class Track:
         "bone", "tissue" or "model"; `reason` says why, in words.
     points_px
         (x, y), or NaN where the point was not seen.
+    unzoomed_px
+        Where the depth or zoom changes, (x, y) on the screen of the stated scale.
     flags
         A mask for each code of `FLAGS` that the method can raise.
     next_clicks
@@ -51,6 +56,7 @@ class Track:
     labelled: Bools
     flags: Mapping[str, Bools]
     next_clicks: tuple[int, ...] = ()
+    unzoomed_px: Floats | None = None
     upside_down: bool | None = None
 
     @property

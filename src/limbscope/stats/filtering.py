@@ -6,8 +6,8 @@ import numpy as np
 
 from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
+from limbscope.core.scan_times import is_new, scan_times
 from limbscope.core.signal import Signal
-from limbscope.stats.cycles import REPEATED_STAMP
 from limbscope.stats.permutation import stretches
 
 #: Before resampling, a signal keeps what is under this share of the new rate.
@@ -39,6 +39,11 @@ def low_passed(signal: Signal, cutoff_hz: float, order: int = 2) -> Signal:
     """
     from scipy.signal import butter, sosfiltfilt
 
+    if signal.repeated is not None and signal.repeated.any():
+        # A picture that is shown again is no new sample.
+        new = is_new(taken_s := scan_times(signal.times_s, signal.repeated))
+        own_values = low_passed(Signal("", taken_s[new], signal.values[new]), cutoff_hz).values
+        return replace(signal, values=own_values[np.cumsum(new) - 1])
     if not (rate := rate_hz(signal.times_s)):
         return signal
     if cutoff_hz >= rate / 2:
@@ -57,9 +62,8 @@ def low_passed(signal: Signal, cutoff_hz: float, order: int = 2) -> Signal:
             if (count := round(np.ptp(times_s) * rate) + 1) < 3:
                 continue
             even_s = np.linspace(times_s[0], times_s[-1], count)
-            fresh = np.diff(times_s, prepend=-np.inf) > REPEATED_STAMP / rate
             # Stamps that are rounded more coarsely than the sampling repeat, but lose no sample.
-            if count == len(own) and fresh.mean() < 1 - REPEATED_STAMP:
+            if count == len(own) and not np.diff(times_s).all():
                 times_s = even_s
             even = np.interp(even_s, times_s, values[own])
             before, after = _lead_in(even, period), _lead_in(even[::-1], period)[::-1]

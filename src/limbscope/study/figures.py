@@ -55,6 +55,13 @@ def _left_out(pool: Pool, measure: Measure, shown: Sequence[Group]) -> str:
     return f"Left out: {words}{frames * bool(tally['frames'])}."
 
 
+def _by_measure(counts: Mapping[str, Sequence[str]]) -> str:
+    """Say what was left out once, or for each measure where that differs."""
+    if len(counts) == 1:
+        return next(iter(counts))
+    return " ".join(f"{', '.join(names)}. {said}" for said, names in counts.items())
+
+
 def _people(group: Group) -> dict[str, dict[str, Floats]]:
     return {level: group.people(level) for level in group.levels}
 
@@ -132,10 +139,7 @@ class Figures:
                     ]
         if not panels:
             return None
-        left_out = " ".join(
-            said if len(counts) == 1 else f"{', '.join(names)}: {said}"
-            for said, names in counts.items()
-        )
+        left_out = _by_measure(counts)
         caption = (
             f"{signal} by {factor}: each person, and the mean with its 95% interval. "
             f"{_counted(panels)} {left_out}{_more(panels)}"
@@ -183,7 +187,7 @@ class Figures:
         return Chart(f"{first.signal}-curves-by-{first.factor}", caption, figure, pd.concat(parts))
 
     def _retest(self) -> Iterator[Chart]:
-        factor, panels, rows, counts = self._design.retest or "", [], [], dict[str, None]()
+        factor, panels, rows, counts = self._design.retest or "", [], [], dict[str, list[str]]()
         for name in (name for signal in self._signals for name in self._of(signal) if factor):
             shown = self._findings.by_factor[name, factor]
             for group in shown:
@@ -196,15 +200,17 @@ class Figures:
                 }
                 change = f"{plain(two[1])} − {plain(two[0])}: {self.title(name)}"
                 panels.append(Panel(group.title, f"mean: {self.title(name)}", change, levels))
-                counts[_left_out(self._pool, self._findings.measures[name], shown)] = None
+                said = _left_out(self._pool, self._findings.measures[name], shown)
+                counts[said] = list(dict.fromkeys([*counts.get(said, ()), name]))
                 rows += [
                     (name, group.title, who, (a + b) / 2, b - a)
                     for who, (a, b) in zip(people, scores.tolist(), strict=True)
                 ]
         if panels:
+            left_out = _by_measure(counts)
             caption = (
                 f"Each person's change from the first {factor} to the second, with the mean change "
-                f"and the 95% limits of agreement. {' Or, by measure: '.join(counts)}{_more(panels)}"
+                f"and the 95% limits of agreement. {left_out}{_more(panels)}"
             )
             table = pd.DataFrame(rows, columns=["signal", "panel", "person", "mean", "change"])
             yield Chart("reliability", caption, drawn.retest_figure(panels[:MOST_PANELS]), table)

@@ -231,7 +231,7 @@ class Findings:
 
     def _contrasts(self) -> Iterator[Row]:
         for (name, factor), found in self.by_factor.items():
-            for group, pair in ((group, pair) for group in found for pair in group.pairs()):
+            for group, pair in ((one, pair) for one in found for pair in one.pairs()):
                 fewest, row = min(len(pair.first), len(pair.second)), {"p": math.nan}
                 if fewest:
                     row = asdict(contrast(pair.first, pair.second, paired=pair.paired))

@@ -108,7 +108,7 @@ def recording_sample(files: TrialFiles, design: Design) -> Sample:
             clocks["time_s"] = clocks["percent"] / 100 * facts["cycle_time_s"]
     else:
         signals, axis = files.with_flagged if design.keep_flagged else files.signals[0], ""
-        clocks = {files.signals[1]: one.times_s for one in signals.values()}
+        clocks |= [(files.signals[1], one.times_s) for one in signals.values()]
     asked = {name for word in design.measures for name in named_by(word.split("@")[0], signals)}
     asked |= {n for plot in design.plots for w in (plot.x, plot.y) for n in named_by(w, signals)}
     main = set(main_signals(signals)) | asked

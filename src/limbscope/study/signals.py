@@ -15,6 +15,7 @@ from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError, naming
 from limbscope.core.options import ANY_CASE, File, Names, Number, Options, SideName
 from limbscope.core.progress import Progress
+from limbscope.core.scan_times import is_new
 from limbscope.core.signal import Signal
 from limbscope.io.exports import write_sto
 from limbscope.io.signals import SignalFile, choose_signal, names_no_recording, read_signals
@@ -113,7 +114,10 @@ def _filter(rows: pd.DataFrame, measured: list[str], joined: list[str], cutoff_h
         values = rows[column].to_numpy(float, copy=True)
         sound = np.where((rows["flag"] == "") | (column in joined), values, np.nan)
         for own in rows.groupby("group").indices.values():
-            signal = Signal(column, rows["time_s"].to_numpy(float)[own], sound[own])
+            times_s = rows["time_s"].to_numpy(float)[own]
+            taken_s = rows.get("scan_time_s", rows["time_s"]).to_numpy(float)[own]
+            repeated = None if column in joined else ~is_new(taken_s)
+            signal = Signal(column, times_s, sound[own], repeated=repeated)
             smooth = low_passed(signal, cutoff_hz).values
             values[own] = np.where(np.isnan(smooth), values[own], smooth)
         rows[column] = values
