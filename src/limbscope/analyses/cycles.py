@@ -286,7 +286,7 @@ def _reference(
     clock: str,
     own: Mapping[str, Signal],
     used: Sequence[Step],
-    options: CycleOptions,
+    options: StepOptions,
     notes: list[str],
 ) -> tuple[dict[str, list[StepCurve]], pd.DataFrame]:
     """Cut the reference at the same events, and measure each point's distance from it."""

@@ -28,10 +28,10 @@ class Figure(PlainFigure):
         return Chart("", "", self).picture.data
 
 
-def style(number: int) -> dict[str, Any]:
+def style(number: int, **changes: Any) -> dict[str, Any]:
     """Give a level or a person a shade, a line and a marker: no two of 252 have all three alike."""
     each = {"color": SHADES, "linestyle": LINES, "marker": MARKERS}
-    return {name: choices[number % len(choices)] for name, choices in each.items()}
+    return {name: choices[number % len(choices)] for name, choices in each.items()} | changes
 
 
 def plain(text: object) -> str:

@@ -55,7 +55,7 @@ def _styled(panel: Panel) -> Iterator[tuple[int, dict[str, Any], Floats]]:
 
 def _legend(figure: Figure, panels: Sequence[Panel], title: str, **without: str) -> None:
     shown = {
-        plain(textwrap.fill(level, 22)): Line2D([], [], **style(number) | without)
+        plain(textwrap.fill(level, 22)): Line2D([], [], **style(number, **without))
         for number, level in enumerate(panels[0].levels)
         if any(panel.levels[level] for panel in panels)
     }
@@ -107,8 +107,8 @@ def curves_figure(panels: Sequence[Panel], percent: Floats, factor: str) -> Figu
         for row, words in enumerate(pairs):
             axis.text(1, 0.05 + 0.075 * row, plain(words), fontsize=6.5, transform=across)
     if rows := max(len({mark[0] for mark in panel.marks}) for panel in panels):
-        low, high = axes[0].get_ylim()
-        axes[0].set_ylim(high - (high - low) / max(0.97 - 0.075 * rows, 0.4), high)
+        bottom, top = axes[0].get_ylim()
+        axes[0].set_ylim(top - (top - bottom) / max(0.97 - 0.075 * rows, 0.4), top)
     _legend(figure, panels, factor, marker="")
     return figure
 

@@ -112,7 +112,8 @@ def _drawn(
 
     from limbscope.report.charts import panels, plain, style
 
-    lines = chart.traces | {
+    lines = dict(chart.traces)
+    lines |= {
         task: [(who, PERCENT, total / count) for who, (count, total) in own.items()]
         for task, own in chart.steps.items()
     }
@@ -122,7 +123,7 @@ def _drawn(
         _dots(axes[0], chart.values, people)
     for panel, (task, own) in zip(axes, lines.items(), strict=False):
         for who, x, y in own:
-            look = style(people[who]) | {"markevery": len(x) // 4 + 1, "markersize": 3}
+            look = style(people[who], markevery=len(x) // 4 + 1, markersize=3)
             panel.plot(x, y, **look, linewidth=1.1)
         panel.set_title(plain(task[:40]), fontsize=9)
         panel.set_xlabel(AXES[axis])
@@ -138,7 +139,7 @@ def _drawn(
         figure.subplots_adjust(right=0.87)
         only = {"markersize": 4} | ({"linestyle": ""} if axis == VALUE else {})
         figure.legend(
-            [Line2D([], [], **style(people[who]) | only) for who in named],
+            [Line2D([], [], **style(people[who], **only)) for who in named],
             [plain(who[:14]) or "(no name)" for who in named],
             loc="upper right",
             fontsize=8 if len(named) < 12 else 5.5,
@@ -179,6 +180,6 @@ def _dots(panel: Axes, values: dict[str, list[tuple[str, float]]], people: dict[
             across = place + 0.6 * ((people[who] + 0.5) / len(people) - 0.5)
             dots.setdefault(people[who] % MOST_NAMED, []).append((across, value))
     for number, points in dots.items():
-        panel.plot(*np.transpose(points), **style(number) | {"linestyle": ""}, markersize=4)
+        panel.plot(*np.transpose(points), **style(number, linestyle=""), markersize=4)
     panel.set_xticks(range(len(values)), [plain(task[:32]) for task in values])
     panel.set_xlim(-0.5, len(values) - 0.5)

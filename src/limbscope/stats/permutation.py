@@ -39,7 +39,7 @@ class FieldTest:
 def can_reach_alpha(n_a: int, n_b: int, *, paired: bool) -> bool:
     """Tell whether so many people can give a p of `ALPHA`: 6 paired, or groups of 4 and 4."""
     if paired:
-        return 2 ** (n_a - 1) >= 1 / ALPHA
+        return n_a - 1 >= -math.log2(ALPHA)
     return min(n_a, n_b) > 1 and math.comb(n_a + n_b, n_a) / (1 + (n_a == n_b)) >= 1 / ALPHA
 
 
@@ -85,14 +85,14 @@ def _members(first: int, second: int) -> Floats:
     return members
 
 
-def _paired_t(signs: Floats, differences: Floats, floor: float) -> Floats:
+def _paired_t(signs: Floats, differences: Floats, floor: float, /) -> Floats:
     count = len(differences)
     mean = signs @ differences / count
     error = (np.mean(differences**2, axis=0) - mean**2) / (count - 1)
     return np.asarray(mean / np.sqrt(np.maximum(error, floor)))
 
 
-def _welch_t(members: Floats, values: Floats, floor: float) -> Floats:
+def _welch_t(members: Floats, values: Floats, floor: float, /) -> Floats:
     means, error = [], 0.0
     for group in (members, 1 - members):
         count = group[0].sum()

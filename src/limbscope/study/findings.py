@@ -200,7 +200,7 @@ class Findings:
             for level in filter(one.group.levels.get, one.group.levels):
                 curves = np.array(list(one.group.people(level).values()))
                 mean, low, high = mean_and_interval(curves)
-                whose = {"signal": one.signal, "factor": one.factor, "level": level}
+                whose: Row = {"signal": one.signal, "factor": one.factor, "level": level}
                 whose |= self.columns(one.group.within) | {"people": len(curves)}
                 yield pd.DataFrame(
                     whose | {"percent": PERCENT, "mean": mean, "low": low, "high": high}

@@ -83,10 +83,10 @@ def write_tables(
             if add_struct and "rows" in parts:
                 add_struct(f"trial_{number:04}", parts["rows"], identity)
         findings = Findings(pool)
-        for name, table in findings.tables.items():
-            write_table(files(f"{name}.csv"), table)
-            if len(table) <= MOST_SHEET_ROWS:
-                new_sheet(name.capitalize(), list(table))(table)
+        for name, found in findings.tables.items():
+            write_table(files(f"{name}.csv"), found)
+            if len(found) <= MOST_SHEET_ROWS:
+                new_sheet(name.capitalize(), list(map(str, found)))(found)
         text = methods(outcomes, findings)
         new_sheet("Methods", ["methods"])(pd.DataFrame({"methods": text}))
     words = [own[name] for name, cell in study.trials[0].own.items() if isinstance(cell, str)]
