@@ -50,7 +50,7 @@ def test_two_spheres_have_known_distances_and_overlap(cli, tmp_path):
     trimesh.creation.icosphere(4, 20).export(tmp_path / "small.stl")
     trimesh.creation.icosphere(4, 22).export(tmp_path / "large.ply")
     assert cli("compare", "small.stl", "large.ply", "--out", ".", cwd=tmp_path).returncode == 0
-    rows = pd.read_csv(tmp_path / "large.compare.csv")
+    rows = pd.read_csv(tmp_path / "small.compare.csv")
     assert rows[["mean_mm", "rmse_mm", "hausdorff_mm"]].to_numpy() == pytest.approx(2, abs=0.02)
     inside = (20 / 22) ** 3
     assert [rows.jaccard[0], rows.dice[0]] == pytest.approx(

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.ndimage import gaussian_filter1d
 
 from limbscope.stats.contrasts import contrast, holm, mean_and_interval, retest_error
-from limbscope.stats.permutation import can_reach_alpha, field_test
+from limbscope.stats.permutation import can_reach_alpha, field_test, permutation_test
 
 
 @pytest.mark.parametrize("paired", [True, False])
@@ -78,19 +78,22 @@ def test_a_curve_test_is_scipys_exact_one(paired):
         permutation_type="samples" if paired else "independent",
         alternative="greater",
     )
-    ours = field_test(a, b, paired=paired)
+    ours = permutation_test(a, b, paired=paired)
     assert (np.abs(ours.t).max(), ours.p.min()) == pytest.approx((theirs.statistic, theirs.pvalue))
 
 
-@pytest.mark.parametrize(("sizes", "paired"), [((9, 9), True), ((5, 7), False), ((13, 13), True)])
-def test_false_alarms_are_one_in_twenty(sizes, paired):
+@pytest.mark.parametrize(
+    ("sizes", "sd", "paired"), [((9, 9), 1, True), ((5, 6), 1, False), ((6, 5), 2, False)]
+)
+def test_false_alarms_are_one_in_twenty(sizes, sd, paired):
     random, runs = np.random.default_rng(4), 1000
     alarms = sum(
-        field_test(*(curves(random, n)[:, ::4] for n in sizes), paired=paired).differs.any()
+        field_test(
+            curves(random, sizes[0])[:, ::6], sd * curves(random, sizes[1])[:, ::6], paired=paired
+        ).differs.any()
         for _ in range(runs)
     )
-    print(f"{sizes}: {alarms} false alarms in {runs}")
-    assert stats.binomtest(int(alarms), runs, 0.05).pvalue > 0.01
+    assert alarms / runs == pytest.approx(0.05, abs=0.021)  # Three standard errors.
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from scipy import stats
 
 from limbscope import InputError, check_study, run_study
@@ -29,6 +30,16 @@ def table(folder, name):
 def words_in(folder, figure):
     svg = ElementTree.parse(folder / f"limbscope-results/study.figures/{figure}.svg")
     return " ".join(" ".join(svg.getroot().itertext()).split())
+
+
+def run(cli, study):
+    """Run the command, and draw the study's own charts alone: the trials' pages take long."""
+    assert cli("run", study, "--jobs", 1, "--no-report").returncode == 0
+    return {chart.name: chart for chart in run_study(study, jobs=1, report=False).charts}
+
+
+def text_of(chart):
+    return " ".join(" ".join(t.get_text() for t in chart.figure.findobj(Text)).split())
 
 
 def again(source, folder, settings, change=lambda sheet: sheet):
@@ -73,16 +84,16 @@ def test_torque_against_fascicle_velocity_by_speed(cli, tmp_path):
                 pd.DataFrame({"file": name, "frame": frames, "time_s": 7 + frames / fps} | own)
             )
     pd.concat(signals).to_csv(tmp_path / "dynamometer.csv", index=False)
-    assert cli("run", write(tmp_path, rows, DYNAMOMETER), "--jobs", 1).returncode == 0
+    charts = run(cli, write(tmp_path, rows, DYNAMOMETER))
 
     figure = "torque@peak-against-fascicle_velocity_mm_per_s@peak"
-    points = table(tmp_path, f"figures/{figure}").sort_values(["level", "person"])
+    points = charts[figure].table
     assert points["torque@peak"].tolist() == pytest.approx([110, 115, 60, 69], abs=0.01)
     velocities = points["fascicle_velocity_mm_per_s@peak"].tolist()
     assert velocities == pytest.approx([-15, -15, -60, -60], rel=0.2)
     for title in ("fascicle velocity at peak torque (mm/s)", "(N·m)", "speed (°/s)"):
-        assert title in words_in(tmp_path, figure)
-    path = table(tmp_path, "figures/fascicle_length_mm-against-angle")
+        assert title in text_of(charts[figure])
+    path = charts["fascicle_length_mm-against-angle"].table
     assert path.fascicle_length_mm.to_numpy() == pytest.approx(49 - path.angle / 2, abs=2)
     torque, length, velocity = table(tmp_path, "contrasts").itertuples()
     assert (torque.a, torque.b, torque.test) == (30, 120, "paired")
@@ -98,7 +109,7 @@ def test_torque_against_fascicle_velocity_by_speed(cli, tmp_path):
 
 
 STILLS = 'job = "muscle"\nmm_per_px = 0.125\n'
-BEFORE_MM = np.array([15.0, 17, 18, 20, 22])
+BEFORE_MM = np.array([12.0, 14, 15, 17, 18])
 GROWTH_MM = np.array([1.5, 0.5, 1.0, 1.6, 0.4])
 
 
@@ -137,7 +148,7 @@ def test_before_and_after_with_its_reliability(stills):
     assert contrasts.loc["fascicle_length_mm"].low < 0 < contrasts.loc["fascicle_length_mm"].high
     retest = table(stills, "reliability").set_index("signal").loc["thickness_mm"]
     assert retest["sem"] == pytest.approx(np.sqrt(np.mean(GROWTH_MM**2) / 2), abs=0.1)
-    assert retest.icc_low < retest.icc == pytest.approx(0.92, abs=0.03)
+    assert retest.icc_low < retest.icc == pytest.approx(0.90, abs=0.03)
 
 
 def test_every_chart_has_its_svg_its_numbers_and_what_was_left_out(stills):
@@ -171,7 +182,7 @@ def test_groups_are_compared_by_welch_within_each_session(stills, tmp_path):
     contrasts = result.statistics["contrasts"]
     row = contrasts.query("factor == 'level' and session == 'before'").iloc[0]
     assert (row.test, row.people_a, row.people_b, len(contrasts)) == ("Welch", 2, 3, 4)
-    assert row.difference == pytest.approx(4, abs=0.2)
+    assert row.difference == pytest.approx(11 / 3, abs=0.2)
     assert "level" in result.statistics["people"]
     assert not (tmp_path / "limbscope-results/study.reliability.csv").exists()
     assert not list((tmp_path / "limbscope-results/study.figures").glob("*"))
@@ -231,6 +242,7 @@ def test_a_wrong_design_stops_the_run(stills, tmp_path, settings, cell, problem)
 
 
 SOCKETS = 'job = "landmark"\nmm_per_px = 0.2\nevents = "events.csv"\ncycles.keep_ends = true\n'
+BY_SOCKET = SOCKETS + 'factors = ["socket"]\nmeasures = ["x_mm@range"]'
 
 
 @pytest.fixture(scope="module")
@@ -241,13 +253,17 @@ def sockets(tmp_path_factory, cli):
     sheet = (np.hypot(*waves) ** 0.5 * 260).clip(0, 255).astype(np.float32)
     share = np.arange(41) / 20 % 1
     slip = np.sin(np.pi * ((share - 0.5) / 0.4).clip(0, 1)) ** 2
+
+    def grainy(scan):
+        return (scan + random.normal(0, 4, scan.shape)).clip(0, 255).astype(np.uint8)
+
     for person in range(7):
         for socket, slip_px in (("snug", 0), ("loose", 8 + random.normal(0, 0.5))):
             noise = sum(random.normal(0, 0.3) * np.sin(n * np.pi * share) for n in (1, 2, 3))
             shifts = (3 + person / 2) * np.sin(np.pi * share) ** 2 + slip_px * slip + noise
             scans = (cv2.getRectSubPix(sheet, (160, 128), (200 - x, 150)) for x in shifts)
             name = f"{person}_{socket}.mp4"
-            write_video(folder / name, (s.astype(np.uint8) for s in scans), np.arange(41) / 20)
+            write_video(folder / name, (grainy(scan) for scan in scans), np.arange(41) / 20)
             (folder / name).with_suffix(".labels.csv").write_text(
                 "frame,point,x_px,y_px\n0,p,70,60"
             )
@@ -255,8 +271,7 @@ def sockets(tmp_path_factory, cli):
                 {"file": name, "person": f"p{person}", "socket": socket, "age": 40 + person}
             )
     (folder / "events.csv").write_text("event,frame\nstart,0\nstart,20\nstart,40\n")
-    settings = SOCKETS + 'factors = ["socket"]\nmeasures = ["x_mm@range"]'
-    assert cli("run", write(folder, rows, settings), "--jobs", 1).returncode == 0
+    assert cli("run", write(folder, rows, BY_SOCKET), "--jobs", 1, "--no-report").returncode == 0
     return folder
 
 
@@ -268,7 +283,8 @@ def test_two_sockets_over_the_step(sockets):
     planted = 0.2 * 4.5 * np.sin(0.7 * np.pi) ** 2
     assert at_70.low.snug < planted < at_70.high.snug < at_70.low.loose < planted + 1.6
     assert table(sockets, "contrasts").p.item() < 0.001
-    assert "snug and loose differ" in words_in(sockets, "p.x_mm-curves-by-socket")
+    chart = run_study(sockets / "study.toml", jobs=1, report=False).charts[0]
+    assert "snug and loose differ" in text_of(chart)
 
 
 def test_two_sockets_are_averaged_only_if_the_study_says_so(sockets, tmp_path):
@@ -299,9 +315,9 @@ def test_groups_of_bones_differ_where_a_knob_was_planted(cli, tmp_path):
         write_mesh(tmp_path / (name := f"b{number}_{side}.ply"), bone.mesh(1200))
         rows.append({"file": name, "person": number, "group": "spur" if number >= 5 else "usual"})
     settings = 'job = "build"\nfactors = ["group"]\nmeasures = ["mode_1_sd", "volume_mm3"]'
-    assert cli("run", write(tmp_path, rows, settings), "--jobs", 1).returncode == 0
+    charts = run(cli, write(tmp_path, rows, settings))
     assert table(tmp_path, "contrasts").set_index("signal").p_adjusted["mode_1_sd"] < 0.001
-    surface = table(tmp_path, "figures/model-shape-usual-spur")
+    surface = charts["model-shape-usual-spur"].table
     points = surface[["x_mm", "y_mm", "z_mm"]].to_numpy()
     tip = surface.difference_mm.idxmax()
     assert surface.difference_mm[tip] == pytest.approx(0.25 * 17, abs=1.2)

@@ -121,6 +121,7 @@ class CycleAnalysis(Result):
             "cycles": dict(CycleOptions.among(options.given)),
             "steps_from": cut_by,
             "cycle": self._cycle,
+            "from_start": bool((self.summary["from_start"] == 1).any()),
             f"cycle_{self.clock}": sum(end - start for start, end in spans) / len(spans),
         }
         doubts = (*self.warnings, *self._flag_notes)

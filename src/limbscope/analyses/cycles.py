@@ -37,6 +37,11 @@ from limbscope.stats.traces import (
     split_signals,
 )
 
+CUT_BY = {
+    "events": "at given events",
+    "force": "at the contacts of a force signal",
+    "signal": "where the signal repeats",
+}
 ICC_MODELS = {
     "agreement": "two-way, absolute agreement",
     "consistency": "two-way, consistency",
@@ -129,6 +134,9 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
                 found = find_steps(traces, clock, events, {name: own[name] for name in main})
             contractions = found.contractions or bool(options.contraction)
             least = 1 if contractions else LEAST_STEPS
+            if contractions and "outliers" not in options.given:
+                # A fast one has so few frames that a lost sample or two would lose all of it.
+                options = events = events.model_copy(update={"outliers": "none"})
             times = np.unique(traces.rows[clock].to_numpy(float))
             # An event may be rounded to just past the first or last frame.
             slack = float(np.median(np.diff(times))) if len(times) > 1 else 0.0
@@ -188,13 +196,15 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
     @classmethod
     def methods(cls, trials: Facts) -> Iterator[str]:
         """Say where the steps were cut, and each choice."""
-        ways = Counter((CycleOptions(**f["cycles"]), f["steps_from"], f["cycle"]) for f in trials)
-        for (options, source, cycle), count in ways.items():
-            where = {
-                "events": "at given events",
-                "force": "at the contacts of a force signal",
-                "signal": "where the signal repeats",
-            }.get(source, source)
+        ways: dict[tuple[CycleOptions, str], list[Mapping[str, Any]]] = {}
+        for facts in trials:
+            ways.setdefault((CycleOptions(**facts["cycles"]), facts["cycle"]), []).append(facts)
+        for (options, cycle), own in ways.items():
+            count, sources = len(own), Counter(facts["steps_from"] for facts in own)
+            where = " or ".join(
+                CUT_BY.get(source, source) + f" (in {number})" * (len(sources) > 1)
+                for source, number in sources.items()
+            )
             part = {"whole": "step", "contraction": cycle}.get(cycle, f"step's {cycle} phase")
             outliers = (
                 f"after samples whose {options.outliers} had a z-score of {options.z_limit:g} or "
@@ -202,6 +212,7 @@ class Cycles(Analysis[StepOptions, CycleAnalysis]):
             ) * (options.outliers != "none")
             gaps = f"treated as gaps, and bridged up to {options.max_gap_pct:g}% of its duration"
             zero = {"positions": "; positions", "all": "; all signals"}.get(options.relative, "")
+            zero *= any(facts["from_start"] for facts in own)
             how = (
                 f"{outliers}each {part} was resampled to {options.points} points; flagged rows "
                 f"were {'used' if options.keep_flagged else gaps}"

@@ -34,13 +34,22 @@ from limbscope.run.batch import Batch
 from limbscope.run.store import Kind, Output
 
 POINTS_ADVICE = f"The muscle's points are {', '.join(POINTS)}."
+#: How a picture is measured by itself. `detection` does only this, and is not that of Ramu et al.
+ALONE = (
+    "by limbscope's automatic method, in which neural networks choose the aponeuroses and the "
+    "power spectrum between them gives the fascicles' direction"
+)
+_CENTRAL = (
+    "The fascicle is the one through the centre of the visible muscle in each frame, so it does "
+    "not travel with the tissue"
+)
+_FOLLOWED = "The fascicle travels with the tissue"
 METHODS = {
-    "auto": "by limbscope's automatic method, in which neural networks choose the aponeuroses, "
-    "the power spectrum between them gives the fascicles' direction, and optical flow links the "
-    "frames of a video",
-    "distortion": "by the distortion-based method (Ramu et al. 2022)",
-    "tracking": "by feature tracking (Ramu et al. 2022)",
-    "detection": "by feature detection (Ramu et al. 2022)",
+    "auto": f"{ALONE}. Optical flow linked the frames, and a Kalman smoother, run both ways, "
+    f"joined it with those detections. {_CENTRAL}",
+    "distortion": f"by limbscope's version of the distortion method (Ramu et al. 2022). {_FOLLOWED}",
+    "tracking": f"by limbscope's own Lucas-Kanade tracking of points on three lines. {_FOLLOWED}",
+    "detection": f"{ALONE}, in each frame alone and with no smoothing. {_CENTRAL}",
 }
 
 Numbers = Annotated[
@@ -247,11 +256,17 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
     @classmethod
     def methods(cls, trials: Facts) -> Iterator[str]:
         """Name each method, and the corrections."""
-        for method, count in Counter(facts["method"] for facts in trials).items():
+        # Frames with no times are measured one by one, as stills are.
+        ways = Counter(facts["method"] if facts.get("fps") else "" for facts in trials)
+        for method, count in ways.items():
+            stills = all(facts["frames"] == 1 for facts in trials if not facts.get("fps"))
+            what = "video" if method else "still picture" if stills else "untimed recording"
             yield (
                 "Fascicle length, pennation and muscle thickness were measured in "
-                f"{counted_as(count, 'recording')} {METHODS[method]}."
+                f"{counted_as(count, what)} {METHODS.get(method, ALONE)}."
             )
+        if ways.keys() - {""}:
+            yield "Fascicle velocity is the central difference of length; shortening is negative."
         yield (
             "Fascicles were taken to be straight, and were extended beyond the picture where "
             "needed; pennation is to the deep aponeurosis."

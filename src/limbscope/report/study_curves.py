@@ -145,7 +145,10 @@ def _drawn(
             fontsize=8 if len(named) < 12 else 5.5,
             frameon=False,
         )
-    what = "a line a trial" if chart.traces else "each person's mean of their trials' mean steps"
+    cycles = "contractions" if axis == "contraction" else "steps"
+    what = (
+        "a line a trial" if chart.traces else f"each person's mean of their trials' mean {cycles}"
+    )
     caption = f"{name} by task and person: {'a dot a trial' if axis == VALUE else what}. {left_out}"
     if chart.left_out:
         caption += f" {chart.left_out} more trials are in the tables only."

@@ -2,9 +2,14 @@
 
 Every point is judged against the largest |t| anywhere in each rearrangement of the people, so the
 chance of any false alarm in the whole curve is at most `ALPHA`.
+
+Relabelling two groups of people is exact only if they vary alike: where one's SD is twice the
+other's, it raises up to 13% of false alarms. So groups must also pass a wild bootstrap, which
+flips the sign of each person's departure from their own group's mean, and keeps both spreads.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import combinations, product
@@ -17,10 +22,11 @@ from limbscope.stats.cycles import FLAT
 ALPHA = 0.05
 #: Where there are no more rearrangements than this, all are tried. Else this many, from one seed.
 PERMUTATIONS = 5000
-#: So many values of t are in memory at once.
-_AT_ONCE = 500_000
+#: So many values of t are worked out at once, to stay in the cache; but of this many ways at least.
+_AT_ONCE, _FEWEST_AT_ONCE = 15_000, 16
 #: Rearrangements whose t differs by less than this share are ties.
 _TIE = 1e-6
+_Estimate = tuple[Floats | float, Floats | float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +51,31 @@ def can_reach_alpha(n_a: int, n_b: int, *, paired: bool) -> bool:
 
 def field_test(a: Floats, b: Floats, *, paired: bool) -> FieldTest:
     """Test two levels of shape (people, points), by the paired t or Welch's."""
-    floor = (FLAT * max(np.abs(a).max(), np.abs(b).max(), 1)) ** 2
+    found = permutation_test(a, b, paired=paired)
     if paired:
-        values, ways, statistic = b - a, _signs(len(a)), _paired_t
-    else:
-        values, ways, statistic = np.vstack([b, a]), _members(len(b), len(a)), _welch_t
-        values = values - values.mean(axis=0)
-    parts = np.array_split(ways, min(len(ways), 1 + len(ways) * a.shape[1] // _AT_ONCE))
-    largest = np.concatenate([np.abs(statistic(w, values, floor)).max(axis=1) for w in parts])
-    t = statistic(ways[:1], values, floor)[0]
-    smaller = np.searchsorted(np.sort(largest), np.abs(t) * (1 - _TIE))
-    return FieldTest(t, (len(ways) - smaller) / len(ways))
+        return found
+    floor, residuals = _floor(a, b), [level - level.mean(axis=0) for level in (a, b)]
+
+    def flipped(signs: Floats) -> Floats:
+        return _t(
+            _mean(signs[:, len(a) :], residuals[1]), _mean(signs[:, : len(a)], residuals[0]), floor
+        )
+
+    return FieldTest(found.t, np.maximum(found.p, _p(found.t, flipped, _signs(len(a) + len(b)))))
+
+
+def permutation_test(a: Floats, b: Floats, *, paired: bool) -> FieldTest:
+    """Swap each person's two levels or, if they are not `paired`, the people between the groups."""
+    floor, values = _floor(a, b), b - a if paired else np.vstack([b, a]) - a.mean(axis=0)
+
+    def rearranged(ways: Floats) -> Floats:
+        if paired:
+            return _t(_mean(ways, values), (0.0, 0.0), floor)
+        return _t(_mean(ways, values), _mean(1 - ways, values), floor)
+
+    ways = _signs(len(a)) if paired else _members(len(b), len(a))
+    t = rearranged(ways[:1])[0]
+    return FieldTest(t, _p(t, rearranged, ways))
 
 
 def stretches(where: Bools) -> list[tuple[int, int]]:
@@ -85,17 +105,26 @@ def _members(first: int, second: int) -> Floats:
     return members
 
 
-def _paired_t(signs: Floats, differences: Floats, floor: float, /) -> Floats:
-    count = len(differences)
-    mean = signs @ differences / count
-    error = (np.mean(differences**2, axis=0) - mean**2) / (count - 1)
-    return np.asarray(mean / np.sqrt(np.maximum(error, floor)))
+def _floor(a: Floats, b: Floats) -> float:
+    """Give the variance that is only rounding, as where every curve starts from zero."""
+    return float(FLAT * max(np.abs(a).max(), np.abs(b).max(), 1)) ** 2
 
 
-def _welch_t(members: Floats, values: Floats, floor: float, /) -> Floats:
-    means, error = [], 0.0
-    for group in (members, 1 - members):
-        count = group[0].sum()
-        means.append(mean := group @ values / count)
-        error = error + (group @ values**2 / count - mean**2) / (count - 1)
-    return np.asarray((means[0] - means[1]) / np.sqrt(np.maximum(error, floor)))
+def _mean(weights: Floats, values: Floats) -> _Estimate:
+    """Give the mean and its squared error, for each row of `weights` of 1, -1 or 0 a person."""
+    present = np.abs(weights)
+    count = present[0].sum()
+    mean = weights @ values / count
+    squares = np.mean(values**2, axis=0) if count == len(values) else present @ values**2 / count
+    return mean, (squares - mean**2) / (count - 1)
+
+
+def _t(one: _Estimate, other: _Estimate, floor: float) -> Floats:
+    return np.asarray((one[0] - other[0]) / np.sqrt(np.maximum(one[1] + other[1], floor)))
+
+
+def _p(t: Floats, statistic: Callable[[Floats], Floats], ways: Floats) -> Floats:
+    """Give the share of the `ways` whose largest |t| anywhere reaches each point's own."""
+    parts = np.array_split(ways, -(-len(ways) // max(_AT_ONCE // len(t), _FEWEST_AT_ONCE)))
+    largest = np.sort(np.concatenate([np.abs(statistic(part)).max(axis=1) for part in parts]))
+    return np.asarray((len(ways) - np.searchsorted(largest, np.abs(t) * (1 - _TIE))) / len(ways))

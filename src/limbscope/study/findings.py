@@ -211,11 +211,11 @@ class Findings:
     ) -> Row:
         """Give the cells that say what was compared. `why` it was not tested becomes a note."""
         sizes = {pair.a: len(pair.first), pair.b: len(pair.second)}
+        what, where = f"{factor} {pair.a} against {pair.b}", f" ({group.title})" * bool(group.title)
         if missing := [level for level, size in sizes.items() if not size]:
-            why = f"nobody has a value for {factor} {missing[0]}"
+            why, what = f"nobody has a value at {factor} {missing[0]}", name
         if why and why != _FLAT:
-            what = f"{factor} {pair.a} against {pair.b}" + f" ({group.title})" * bool(group.title)
-            self._untested.setdefault(why, {})[what] = None
+            self._untested.setdefault(why, {})[what + where] = None
         return self.columns(group.within) | {
             "signal": name,
             "factor": factor,

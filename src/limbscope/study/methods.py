@@ -129,6 +129,8 @@ def _statistics(findings: Findings, done: Sequence[TrialOutcome]) -> Iterator[st
             f"largest |t| anywhere in each of up to {PERMUTATIONS} permutations of the people "
             "(at the 5% level for each whole comparison)."
         )
+        if "Welch" in set(tested["test"]):
+            yield "Separate groups also had to differ in a wild bootstrap of Welch's t."
     if len(_tested(tables.get("reliability"), "sem")):
         yield (
             f"Reliability between the levels of {design.retest} is the ICC (two-way, absolute "

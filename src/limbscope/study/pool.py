@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from limbscope.core.arrays import Floats
+from limbscope.core.mesh import Mesh
 from limbscope.report.study_curves import Curves
 from limbscope.stats.traces import main_signals
 from limbscope.study.conditions import KINDS, Conditions, Levels, conditions_of, in_words, level_of
@@ -25,6 +26,7 @@ UNPLOTTED = (
     "superficial_pennation_deg",
     "curved_fascicle_length_mm",
     "curved_thickness_mm",
+    "echo_intensity_sd",
 )
 #: A plot of uncut trials has a line for each, up to this many, of up to this many points.
 MOST_LINES, POINTS = 60, 300
@@ -157,9 +159,11 @@ class Pool:
             source = files.folder / MODELS / name if built else trial.settings["fit.model"]
             self.models[name] = read_model(find_model(source))
         model, vertices = self.models[name], read_mesh(files.path("mesh")).vertices
+        # A mirror image with the model's own triangles would be inside out.
+        mirrored = Mesh(vertices, model.mean.faces).volume_mm3 < 0
         if self.design.factors:
-            self.surfaces[name][cell].add(outward_mm(model, vertices, mirrored=facts["mirrored"]))
-        own = facts.get("measures") or bone_measures(model, vertices, mirrored=facts["mirrored"])
+            self.surfaces[name][cell].add(outward_mm(model, vertices, mirrored=mirrored))
+        own = facts.get("measures") or bone_measures(model, vertices, mirrored=mirrored)
         return Sample(own)
 
     def _draw(self, files: TrialFiles, cell: Cell) -> None:
