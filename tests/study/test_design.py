@@ -295,7 +295,7 @@ def test_two_sockets_are_averaged_only_if_the_study_says_so(sockets, tmp_path):
     result = again(sockets, tmp_path, SOCKETS + 'factors = ["age"]')
     assert "differ in 'socket', so they were kept apart" in result.notes[0]
     result = again(sockets, tmp_path, SOCKETS + 'average_over = ["socket"]')
-    assert set(result.statistics["people"].n) == {2}
+    assert set(result.statistics["people"].query("signal == 'p.x_mm'").n) == {2}
 
 
 def test_a_studys_filter_reaches_its_tables_and_its_methods(sockets, tmp_path):

@@ -36,7 +36,7 @@ def difference_figure(
             colours = scale.to_rgba(difference_mm[faces].mean(axis=1))[:, :3]
             if row and differs is not None:
                 colours[differs[faces].sum(axis=1) < 2] = UNCOLOURED
-            colours *= 0.7 + 0.3 * facing[front, None]
+            colours *= 0.8 + 0.2 * facing[front, None]
             corners = list(seen.vertices[faces, :2])
             axis.add_collection(PolyCollection(corners, color=colours, lw=0.3, rasterized=True))
             axis.set(xlim=(-half, half), ylim=(-half, half), aspect="equal", xticks=[], yticks=[])

@@ -295,7 +295,7 @@ class Figures:
             title, differs = f"{pair.b} − {pair.a}", test.differs if test else None
             shown = replace(one.group, levels={k: one.group.levels[k] for k in (pair.a, pair.b)})
             caption = (
-                f"The mean {model.name} of {one.factor} {pair.b} ({len(pair.second)} people) less "
+                f"The mean bone of {one.factor} {pair.b} ({len(pair.second)} people) less "
                 f"that of {pair.a} ({len(pair.first)}), along the surface's normal"
                 f"{f', in {one.group.title}' * bool(one.group.title)}. {said} "
                 f"{_left_out(self._pool, one.measure, [shown])}"

@@ -14,6 +14,7 @@ from limbscope.io.results import read_result
 from limbscope.io.tables import column_key
 from limbscope.io.traces import load_traces
 from limbscope.stats.contractions import Reading, reading_at, reading_between
+from limbscope.stats.cycles import MOST_MISSING
 from limbscope.stats.traces import Traces, clocked, main_signals, signals_of, split_signals
 from limbscope.study.design import RANGE, Design, Value
 from limbscope.study.plan import Trial
@@ -122,7 +123,8 @@ def recording_sample(files: TrialFiles, design: Design) -> Sample:
         sample.values[name] = float(known.mean())
         if len(signal.values) == 1:
             continue
-        sample.values[measure_name(name, RANGE)] = float(np.ptp(known))
+        if len(known) >= (1 - MOST_MISSING) * len(signal.values):
+            sample.values[measure_name(name, RANGE)] = float(np.ptp(known))
         sample.along[name] = signal.at(PERCENT) if axis else signal.values
         if (point := name[: name.rfind(".") + 1]) not in readings:
             own = design.values.items()
