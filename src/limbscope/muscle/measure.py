@@ -119,7 +119,8 @@ class Measurer:
 
         if recording.info.times_s is None:
             frames = counted(span, "Finding the scan", len(span), progress)
-            return [part(Stretch(range(frame, frame + 1))) for frame in frames]
+            zooms = np.ones(span.stop) if recording.info.zooms is None else recording.info.zooms
+            return [part(Stretch(range(n, n + 1), float(zooms[n]))) for n in frames]
         if (stretches := recorded_stretches(recording, span)) is None:
             whole = part(Stretch(span))
             # A fault in the labels should not wait for the pass.
