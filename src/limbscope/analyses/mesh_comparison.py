@@ -19,6 +19,7 @@ from limbscope.io.label_maps import is_label_map
 from limbscope.io.meshes import is_marked_ras
 from limbscope.report.section import Chart, Picture, Section, Table
 from limbscope.run.store import Provenance
+from limbscope.shape.bone_checks import BONE_SIZE_MM
 from limbscope.shape.distances import Locator, jaccard, rms
 from limbscope.shape.mesh_repair import Surface, mend
 
@@ -84,6 +85,10 @@ def compare_meshes(source: Any, reference: Any, provenance: Provenance) -> MeshC
             if space == "RAS" and "LPS" in spaces:
                 mesh = Mesh(mesh.vertices * (-1, -1, 1), mesh.faces)
                 notes.append(f"{name} says that it is in RAS, and was turned into the other's LPS.")
+            if 0 < (area := mesh.area_mm2) < BONE_SIZE_MM[0] ** 2:
+                raise InputError(
+                    f"its area is {area:.3g}, too small for a bone. Export both in mm."
+                )
             surfaces.append(surface := mend(mesh))
         notes += [f"{name}: {repair}" for repair in surface.repairs]
         warnings += [f"{name} is not closed, so there is no overlap."] * (not surface.closed)

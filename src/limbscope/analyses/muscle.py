@@ -282,7 +282,8 @@ class Muscle(RecordingAnalysis[MuscleOptions, MuscleResult]):
             yield "Fascicle velocity is the central difference of length; shortening is negative."
         yield (
             "Fascicles were taken to be straight, and were extended beyond the picture where "
-            "needed; pennation is to the deep aponeurosis."
+            "needed; pennation is to the deep aponeurosis. Echo intensity is the mean grey level "
+            "between the aponeuroses, and fat thickness is taken from the skin's surface."
         )
         if corrected := sum(bool(facts["labelled_frames"]) for facts in trials):
             yield f"Labels were given for {corrected} of these."

@@ -11,7 +11,15 @@ from limbscope.study.plan import Study, Trial
 #: A column of one of these names says by itself that it tells repeats apart.
 REPEATS = re.compile(r"(sheet_)?(rep|repeat|repetition|trial|take|notes?|comments?)(_n[a-z]*|_id)?")
 #: Trials that differ in one of these are measured differently, unless a factor accounts for it.
-WAYS = ("task", "muscle.method", "landmark.target", "cycles.relative", "lowpass_hz")
+WAYS = (
+    "task",
+    "muscle.method",
+    "landmark.target",
+    "cycles.relative",
+    "lowpass_hz",
+    "fit.modes",
+    "fit.refine",
+)
 #: Trials that differ in one of these have no measure in common.
 KINDS = ("job", "shape model", "cut into")
 #: Every pair of levels is compared.

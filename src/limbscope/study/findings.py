@@ -273,7 +273,7 @@ class Findings:
                 ):
                     row["cv_pct"] = math.nan
                 notes = [f"Nobody has {factor} {k}." for k in group.levels if k not in levels]
-                if any(len(sides) > 1 for own in group.levels.values() for sides in own.values()):
+                if group.has_both_sides:
                     notes.append("It is of the mean of a person's two sides.")
                 yield row | {"note": " ".join(notes)}
 

@@ -44,6 +44,11 @@ class Group:
         """What is held equal, in words."""
         return in_words(list(self.within), tuple(self.within.values()))
 
+    @property
+    def has_both_sides(self) -> bool:
+        """Whether someone has two sides at one level."""
+        return any(len(sides) > 1 for people in self.levels.values() for sides in people.values())
+
     def of(self, *levels: str) -> dict[Levels, str]:
         """Give the conditions of some levels."""
         return {key: level for key, level in self.conditions.items() if level in levels}

@@ -110,10 +110,8 @@ def _statistics(findings: Findings, done: Sequence[TrialOutcome]) -> Iterator[st
     yield f"Repeats were averaged within each person, side and condition{over}."
     if design.retest and len(design.factors) > 1:
         yield f"For the other factors, the levels of {design.retest} were averaged too."
-    sides = Counter(
-        who for who, _ in set(tables["people"][["person", "side"]].itertuples(index=False))
-    )
-    if "side" not in design.factors and max(sides.values()) > 1:
+    shown = (group for found in findings.by_factor.values() for group in found)
+    if any(group.has_both_sides for group in shown):
         yield "A person's two sides were then averaged, so that each person counted once."
     if len(tested := _tested(tables.get("contrasts"), "p")):
         tests = [words for test, words in TESTS.items() if test in set(tested["test"])]
