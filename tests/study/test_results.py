@@ -123,7 +123,7 @@ def test_the_methods_say_only_what_was_run(result):
     paragraph, *sources = result.methods
     for words in (
         "7 trials of 2 people. A further 1 trial could not",
-        "measured in 3 recordings by limbscope's automatic method",
+        "measured in 3 still pictures by limbscope's automatic method",
         "tracked in 4 recordings",
         "In 2 trials, steps were cut at given events",
         "first and last steps were kept",

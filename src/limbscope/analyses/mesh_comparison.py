@@ -86,9 +86,7 @@ def compare_meshes(source: Any, reference: Any, provenance: Provenance) -> MeshC
                 mesh = Mesh(mesh.vertices * (-1, -1, 1), mesh.faces)
                 notes.append(f"{name} says that it is in RAS, and was turned into the other's LPS.")
             if 0 < (area := mesh.area_mm2) < BONE_SIZE_MM[0] ** 2:
-                raise InputError(
-                    f"its area is {area:.3g}, too small for a bone. Export both in mm."
-                )
+                raise InputError(f"its area is {area:.3g}, too small for mm². Export both in mm.")
             surfaces.append(surface := mend(mesh))
         notes += [f"{name}: {repair}" for repair in surface.repairs]
         warnings += [f"{name} is not closed, so there is no overlap."] * (not surface.closed)

@@ -48,7 +48,8 @@ _FOLLOWED = "The fascicle travels with the tissue"
 METHODS = {
     "auto": f"{ALONE}. Optical flow linked the frames, and a Kalman smoother, run both ways, "
     f"joined it with those detections. {_CENTRAL}",
-    "distortion": f"by limbscope's version of the distortion method (Ramu et al. 2022). {_FOLLOWED}",
+    "distortion": "by limbscope's version of the distortion-based method (Ramu et al. 2022). "
+    f"{_FOLLOWED}",
     "tracking": f"by limbscope's own Lucas-Kanade tracking of points on three lines. {_FOLLOWED}",
     "detection": f"{ALONE}, in each frame alone and with no smoothing. {_CENTRAL}",
 }

@@ -32,6 +32,10 @@ trials = "{sheet}"
 out = "limbscope-results"
 export = []                 # "sto" for OpenSim, "mat" for MATLAB
 
+# For statistics and figures:
+# factors = ["session"]     # columns of the sheet whose levels are compared
+# retest = "session"        # the factor that repeats a measurement, for its reliability
+
 # What is set here holds for every trial whose cell in the sheet is empty.
 # mm_per_px = 0.088
 # labels = "labels.csv"     # by default STEM.labels.csv, beside each recording
