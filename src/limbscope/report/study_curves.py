@@ -133,7 +133,8 @@ def _drawn(
     axes[0].autoscale(axis="y")
     for panel in axes[::PER_ROW]:
         panel.set_ylabel(title)
-    shown = {row[0] for own in (*lines.values(), *chart.values.values()) for row in own}
+    shown = {row[0] for own in lines.values() for row in own}
+    shown |= {who for dots in chart.values.values() for who, _ in dots}
     named = [who for who in people if who in shown]
     if any(named) and len(named) <= MOST_NAMED:
         figure.subplots_adjust(right=0.87)

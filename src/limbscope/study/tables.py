@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -106,7 +105,7 @@ def _layout(
             if kind in (*COPIED, "frames", "landmarks", "bones"):
                 table = kind if kind in COPIED else "rows"
                 names, length = result_columns(folder / name)
-                names = [*names, *_of_fit(outcome)] if kind == "landmarks" else names
+                names = [*names, "rmse_mm", "flag"] if kind == "landmarks" else names
                 names = ["model", *names] if kind == "bones" else names
                 columns[table] |= dict.fromkeys(name for name in names if name not in IDENTITY)
                 lengths[table] += 1 if kind == "bones" else max(length, 1)
@@ -136,16 +135,14 @@ def _parts(read: TrialFiles) -> dict[str, pd.DataFrame]:
     elif "landmarks" in files:
         landmarks = read_result(files["landmarks"])
         landmarks = landmarks if len(landmarks) else pd.DataFrame(index=[0])
-        parts["rows"] = landmarks.assign(**_of_fit(outcome))
+        parts["rows"] = landmarks.assign(rmse_mm=facts["rmse_mm"], flag=facts["flag"])
+        measures = {} if facts["flag"] else facts.get("measures", {})
+        each = (Signal(name, np.zeros(1), np.array([value])) for name, value in measures.items())
+        parts["summary"] = pd.DataFrame(map(_summary, each), columns=SUMMARY_COLUMNS)
     elif "frames" in files:
         parts["rows"], (signals, _) = read.rows, read.signals
         parts["summary"] = pd.DataFrame(map(_summary, signals.values()), columns=SUMMARY_COLUMNS)
     return parts
-
-
-def _of_fit(outcome: TrialOutcome) -> dict[str, Any]:
-    facts = outcome.facts
-    return {"rmse_mm": facts["rmse_mm"], "flag": facts["flag"], **facts.get("measures", {})}
 
 
 def _summary(signal: Signal) -> tuple[object, ...]:
