@@ -33,8 +33,7 @@ out = "limbscope-results"
 export = []                 # "sto" for OpenSim, "mat" for MATLAB
 
 # For statistics and figures:
-# factors = ["session"]     # columns of the sheet whose levels are compared
-# retest = "session"        # the factor that repeats a measurement, for its reliability
+# factors = ["task"]        # the columns of the sheet whose levels are compared
 
 # What is set here holds for every trial whose cell in the sheet is empty.
 # mm_per_px = 0.088
