@@ -27,12 +27,12 @@ SHAPES = ((160, 160), (192, 160), (224, 160), (256, 192), (192, 224))
 #: How often an example is a public picture, a painted muscle, or a painted scan of no muscle.
 SHARES = (0.56, 0.39, 0.05)
 #: Steps, peak learning rate and stacks a batch: from nothing, and then with stacks.
-COURSES = (8000, 5e-3, 0), (4000, 2e-3, 5)
+COURSES = (8000, 5e-3, 0), (4000, 1.5e-3, 4)
 #: The aponeuroses are thin, and they are what is wanted.
 CLASS_WEIGHTS = (1.0, 3.0, 1.0, 3.0, 0.6, 0.4)
 #: From this share of the way on, the pictures with only their fascicles traced join in.
 SELF_LABEL_FROM = 0.5
-#: Members that differ make a better committee, so only those from this one on see hooks.
+#: Members that differ make a better committee, so at first only those from this one see hooks.
 FIRST_WITH_HOOKS = 3
 
 
@@ -59,10 +59,17 @@ def self_labelled(network: LayerNetwork, folder: Path, names: list[str]) -> list
 
 
 def train(
-    folder: Path, names: list[str], seed: int, start: Path | None, *, bfloat16: bool
+    folder: Path,
+    names: list[str],
+    seed: int,
+    start: Path | None,
+    steps: int | None,
+    *,
+    bfloat16: bool,
 ) -> LayerNetwork:
     """Train one network from nothing, or train that of the file `start` on, with stacks."""
-    steps, rate, stacked = COURSES[start is not None]
+    usual, rate, stacked = COURSES[start is not None]
+    steps = steps or usual
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
     traced = traced_scenes(folder, names)
@@ -98,7 +105,7 @@ def train(
         scenes = [public[k] for k in drawn]
         for pool, count in zip((painted, others), counts[1:], strict=True):
             scenes += [pool[k] for k in rng.integers(len(pool), size=count)]
-        if seed >= FIRST_WITH_HOOKS:
+        if start or seed >= FIRST_WITH_HOOKS:
             scenes[::2] = [hooked(rng, scene) for scene in scenes[::2]]
         batch = [example(rng, rearranged(rng, scene, donors), shape) for scene in scenes]
         for _ in range(stacked):
@@ -130,6 +137,7 @@ def main() -> None:
     parser.add_argument("masks", type=Path)
     parser.add_argument("models", type=Path)
     parser.add_argument("--stacks", action="store_true", help="train the saved networks on")
+    parser.add_argument("--steps", type=int, help="other than the course's own")
     parser.add_argument("--bfloat16", action="store_true", help="faster where the CPU has it")
     parser.add_argument("--members", type=int, nargs="*", default=range(len(COMMITTEE)))
     parser.add_argument("--without", nargs="*", default=(), help="sources, such as rectus-512")
@@ -140,7 +148,7 @@ def main() -> None:
     for seed in options.members:
         path = options.models / COMMITTEE[seed]
         start = path if options.stacks else None
-        network = train(options.masks, names, seed, start, bfloat16=options.bfloat16)
+        network = train(options.masks, names, seed, start, options.steps, bfloat16=options.bfloat16)
         torch.onnx.export(
             torch.nn.Sequential(network, torch.nn.Softmax(1)).eval(),
             torch.zeros(2, 1, *SHAPES[0]),
