@@ -262,7 +262,7 @@ class Compare(Analysis[CompareOptions, Any]):
 
 
 @taking(CompareOptions)
-def compare(table: Any, reference: Any, **options: Any) -> Any:
+def compare(table: Any, reference: Any, **options: Any) -> "Comparison | MeshComparison":
     """Join results to a reference on file, point or muscle, and frame or time; give agreement.
 
     Parameters
@@ -291,7 +291,9 @@ def compare(table: Any, reference: Any, **options: Any) -> Any:
     >>> float(limbscope.compare(ours, manual).table.bias[0])
     0.5
     """
-    return Compare(table, CompareOptions(reference=reference, **options)).run()
+    found: Comparison | MeshComparison
+    found = Compare(table, CompareOptions(reference=reference, **options)).run()
+    return found
 
 
 def _is_bone(source: object) -> bool:

@@ -24,7 +24,7 @@ def write_joint_table(kind: Kind, outcomes: Sequence[Outcome], output: Output) -
         for record in _once_each([r for r in records_in(output.folder) if r.kind == kind.name])
         if record.source and record.source.resolve() not in failed
     ]
-    if not records:
+    if len(records) < 2:
         place.remove()
         return
     sources, tables = [r.source for r in records if r.source], [r.files[0] for r in records]
