@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import pandas as pd
 from pydantic import BeforeValidator
@@ -291,9 +291,8 @@ def compare(table: Any, reference: Any, **options: Any) -> "Comparison | MeshCom
     >>> float(limbscope.compare(ours, manual).table.bias[0])
     0.5
     """
-    found: Comparison | MeshComparison
     found = Compare(table, CompareOptions(reference=reference, **options)).run()
-    return found
+    return cast("Comparison | MeshComparison", found)
 
 
 def _is_bone(source: object) -> bool:
