@@ -28,7 +28,8 @@ def _stack(curves: Sequence[StepCurve], from_start: bool, points: int) -> Floats
 
 
 def _repeatability(stack: Floats, options: CycleOptions) -> tuple[dict[str, object], Floats]:
-    sd = stack.std(axis=1, ddof=int(options.sample_sd))
+    alone = stack.shape[1] < LEAST_STEPS
+    sd = stack[:, 0] * math.nan if alone else stack.std(axis=1, ddof=int(options.sample_sd))
     moving = not all(map(is_flat, stack.T))
     method = curve_icc if options.icc_interval == "steps" else icc
     found = method(stack * moving, model=options.icc_model, mean_of_k=not options.icc_single)
@@ -68,22 +69,24 @@ def summarised(
     theirs: Sequence[StepCurve] | None,
     from_start: bool,
     options: CycleOptions,
+    least: int,
 ) -> tuple[dict[str, object], dict[str, Floats] | None, Floats]:
     """Give a signal's row of the summary, its columns of the mean step, and its used steps.
 
     The curves are those of the `steps` that have no flag.
     """
     stack = _stack(ours, from_start, options.points)
-    if stack.shape[1] < LEAST_STEPS:
+    if stack.shape[1] < least:
         return {"cycles": stack.shape[1], "flag": "too_few_steps"}, None, stack
     row, sd = _repeatability(stack, options)
     percent, mean = np.linspace(0, 100, options.points), stack.mean(axis=1)
     curve = {"percent": percent, "mean": mean, "sd": sd, "rate_per_pct": np.gradient(mean, percent)}
     row |= {"range": np.ptp(mean), "from_start": int(from_start)}
-    flags = ["flat"] * (not row["icc_grade"])
+    several = stack.shape[1] >= LEAST_STEPS
+    flags = ["flat"] * (several and not row["icc_grade"])
     cut = [step for step in steps if not step.flag]
     numbers = np.flatnonzero([not step.flag for step in steps])[[not c.flag for c in ours]]
-    if not flags:
+    if several and not flags:
         flags += ["drift"] * _drifts(cut, ours, options)
         flags += ["alternating"] * _alternates(stack, numbers % 2 == 1)
         row["icc_grade"] = "" if flags else row["icc_grade"]
@@ -92,14 +95,14 @@ def summarised(
     both = [
         pair for pair in zip(ours, theirs or (), strict=False) if not (pair[0].flag or pair[1].flag)
     ]
-    if len(both) >= LEAST_STEPS:
+    if len(both) >= least:
         shared, other = (
             _stack(side, from_start, options.points) for side in zip(*both, strict=True)
         )
         match = similarity(shared.mean(axis=1), other.mean(axis=1), from_start=from_start)
         verdict = "" if math.isnan(match.nmcc) else "yes" if match.nmcc >= SUFFICIENT_NMCC else "no"
         spread, other_sd = _repeatability(other, options)
-        if _drifts(cut, theirs or (), options):
+        if several and _drifts(cut, theirs or (), options):
             flags, spread["icc_grade"] = [*flags, "reference_drift"], ""
         row |= {**asdict(match), "nmcc_sufficient": verdict}
         row |= {f"reference_{name}": value for name, value in spread.items()}
