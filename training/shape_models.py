@@ -14,13 +14,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pandas as pd
-from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from limbscope import BoneModel, build_shape_model
+from limbscope import BoneModel
+from limbscope.analyses.base import Context
+from limbscope.analyses.shape_build import BuildOptions, ShapeBuild
 from limbscope.core.mesh import lengths, unit
 from limbscope.report.bones import VIEWS, Tile, draw_tiles
 from limbscope.shape.distances import Locator
+from limbscope.shape.joint_axes import centre_of, cylinder_axis
 from limbscope.shape.landmarks import Landmarks
 from limbscope.shape.model import ShapeModel
 from limbscope.shape.poses import Pose
@@ -58,6 +60,11 @@ def calcaneus_files(data: Path) -> list[Path]:
     return [data / "shape/calcaneus" / name for name in people.file[people.operated == "no"]]
 
 
+def built(name: str, files: list[Path], **options: Path) -> BoneModel:
+    """Build a model that borrows nothing from those that ship now."""
+    return ShapeBuild(files, BuildOptions(**options)).built(name, Context(), anatomy=False)
+
+
 def upright(built: BoneModel) -> ShapeModel:
     """Turn a model so that x is forward and y up, as its bones stood on average (in LPS)."""
     turn = np.mean([done.pose.turn for done in built.cohort.bones], axis=0)
@@ -69,19 +76,7 @@ def upright(built: BoneModel) -> ShapeModel:
 def patch(model: ShapeModel, middle: tuple[float, ...], radius: float) -> np.ndarray:
     """Choose the vertices near a place that face roughly as the surface there does."""
     away = lengths(model.mean.vertices - middle)
-    return (away < radius) & (model.normals @ model.normals[away.argmin()] > 0.6)
-
-
-def centre_of(points: np.ndarray) -> np.ndarray:
-    """Fit a sphere to 3-D points, or a circle to 2-D ones."""
-    rows = np.column_stack([2 * points, np.ones(len(points))])
-    start = np.linalg.lstsq(rows, (points**2).sum(axis=1))[0][:-1]
-
-    def misses(centre: np.ndarray) -> np.ndarray:
-        return lengths(points - centre) - lengths(points - centre).mean()
-
-    # The linear fit makes the radius of a shallow patch too small.
-    return least_squares(misses, start).x
+    return np.flatnonzero((away < radius) & (model.normals @ model.normals[away.argmin()] > 0.6))
 
 
 def on_surface(model: ShapeModel, points: dict[str, tuple[float, ...]]) -> dict[str, np.ndarray]:
@@ -93,13 +88,10 @@ def on_surface(model: ShapeModel, points: dict[str, tuple[float, ...]]) -> dict[
 def ankle_axis(model: ShapeModel) -> dict[str, np.ndarray]:
     """Fit a cylinder to the trochlea, and give the points where its axis leaves the bone."""
     vertices = model.mean.vertices
-    dome = patch(model, *TALAR_DOME) & (np.abs(model.normals[:, 2]) < 0.25)
-    # The trochlea's groove and ridges tilt its normals sideways, so the axis is the direction
-    # along which they vary least.
-    axes = np.linalg.eigh(model.normals[dome].T @ model.normals[dome])[1]
-    along, across = axes[:, 0] * np.sign(axes[2, 0]), axes[:, 1:]
-    centre = across @ centre_of(vertices[dome] @ across)
-    near = vertices[lengths((vertices - centre) @ across) < 1] @ along
+    dome = model.joint_surfaces["trochlea"]
+    centre, along = cylinder_axis(vertices[dome], model.normals[dome])
+    along = along * np.sign(along[2])
+    near = (vertices[lengths(np.cross(vertices - centre, along)) < 1] - centre) @ along
     return {
         "ANKLE_MEDIAL": centre + near.min() * along,
         "ANKLE_LATERAL": centre + near.max() * along,
@@ -113,10 +105,17 @@ def finished(model: ShapeModel, points: dict[str, np.ndarray], to_body: Pose) ->
 
 def make_talus(data: Path) -> ShapeModel:
     """Build the talus, with its origin on the ankle's axis."""
-    model = upright(build_shape_model(talus_files(data), name="talus"))
+    model = upright(built("talus", talus_files(data)))
+    dome = patch(model, *TALAR_DOME)
+    surfaces = {
+        "trochlea": dome[np.abs(model.normals[dome, 2]) < 0.25],
+        "talar_head": patch(model, *TALAR_HEAD),
+        "talar_facet": patch(model, *TALAR_FACET),
+    }
+    model = replace(model, joint_surfaces=surfaces)
     points = on_surface(model, TALUS_POINTS) | ankle_axis(model)
-    points["SUBTALAR_FRONT"] = centre_of(model.mean.vertices[patch(model, *TALAR_HEAD)])
-    points["SUBTALAR_BACK"] = centre_of(model.mean.vertices[patch(model, *TALAR_FACET)])
+    points["SUBTALAR_FRONT"] = centre_of(model.mean.vertices[surfaces["talar_head"]])
+    points["SUBTALAR_BACK"] = centre_of(model.mean.vertices[surfaces["talar_facet"]])
     origin = (points["ANKLE_MEDIAL"] + points["ANKLE_LATERAL"]) / 2
     return finished(model, points, Pose(np.eye(3), -origin))
 
@@ -124,9 +123,11 @@ def make_talus(data: Path) -> ShapeModel:
 def make_calcaneus(data: Path) -> ShapeModel:
     """Build the calcaneus, with its origin in the heel."""
     people = data / "shape/calcaneus/people.csv"
-    model = upright(build_shape_model(calcaneus_files(data), people=people, name="calcaneus"))
+    model = upright(built("calcaneus", calcaneus_files(data), people=people))
     points = on_surface(model, CALCANEUS_POINTS)
-    points["SUBTALAR_BACK"] = centre_of(model.mean.vertices[patch(model, *CALCANEAL_FACET)])
+    facet = patch(model, *CALCANEAL_FACET)
+    model = replace(model, joint_surfaces={"calcaneal_facet": facet})
+    points["SUBTALAR_BACK"] = centre_of(model.mean.vertices[facet])
     turn = Rotation.from_euler("yz", CALCANEUS_TURNS_DEG, degrees=True).as_matrix()
     standing = model.mean.vertices @ turn.T
     back, sole, _ = standing.min(axis=0)

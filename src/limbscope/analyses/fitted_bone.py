@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from limbscope.analyses.opensim_bodies import BodyPlacement, place_bone, segment_of
+from limbscope.analyses.opensim_bodies import segment_of
+from limbscope.analyses.opensim_placement import BodyPlacement, place_bone
 from limbscope.analyses.result import Result
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, Side
 from limbscope.core.progress import Progress
-from limbscope.io.atomic import replacing
 from limbscope.io.bones import read_places
 from limbscope.io.meshes import WRITTEN_SUFFIXES, write_mesh
 from limbscope.io.points import landmark_columns
@@ -110,7 +110,7 @@ class FittedBone(Result):
     def landmarks(self) -> Points:
         """The model's landmarks on this bone."""
         model, mirrored = self.fitter.model, self.fitted.fit.mirrored
-        return model.landmarks.of_bone(model.mean.vertices, self.vertices, mirrored=mirrored)
+        return model.landmarks_of(self.vertices, mirrored=mirrored)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -150,21 +150,19 @@ class FittedBone(Result):
     def on_body(self, osim: str | Path, *, body: str | None = None) -> BodyPlacement:
         """Place the bone and its landmarks in the frame of a body of an OpenSim model."""
         hints = replace(self.hints, body=body or self.hints.body)
-        return place_bone(Path(osim), self, hints)
+        return place_bone(Path(osim), self, hints, mesh_only=self.options.mesh_only)
 
     def save_opensim(
         self, osim: str | Path, copy: str | Path, *, body: str | None = None
     ) -> BodyPlacement:
         """Write a `copy` of an OpenSim model with this bone and its landmarks on its body.
 
-        The bone is written beside the copy, in metres.
+        The bone is written beside the copy, in metres, and so is the table of changes.
         """
         placement, path = self.on_body(osim, body=body), Path(copy)
         if path.exists() and path.samefile(osim):
             raise InputError(f"{copy}: this is the model itself. Choose another name for the copy.")
-        mesh_path = path.with_name(f"{path.stem}.{placement.body}.{placement.segment}.stl")
-        with replacing(path) as model_file, replacing(mesh_path) as mesh_file:
-            placement.write(model_file, mesh_file, mesh_path.name)
+        placement.save(path)
         return placement
 
     @property
@@ -235,9 +233,7 @@ class FittedBone(Result):
                 write_mesh(files(f"{name}.{form}"), mesh, per_vertex=per_vertex, ras=ras)
             write_table(files(f"{name}.csv"), landmark_columns(points))
         if placed := self.placement:
-            placed.write(files("fit.osim"), files("osim.stl"), files.place.path("osim.stl").name)
-            bodies = {"body": [placed.body] * len(placed.points)}
-            write_table(files("osim.csv"), landmark_columns(placed.points) | bodies)
+            placed.write_result(files)
 
     def _refuse_other_bone(self, place: Place) -> None:
         """One trial or label map holds several bones, whose results would all have its name."""

@@ -1,18 +1,15 @@
-"""Which body of an OpenSim model a bone belongs on, and where on it."""
+"""Which body of an OpenSim model a bone belongs on, and where its markers put it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from limbscope.core.errors import InputError, naming
-from limbscope.core.mesh import Mesh, Side, lengths
+from limbscope.core.errors import InputError
+from limbscope.core.mesh import Side, lengths
 from limbscope.core.points import NamedPoints
 from limbscope.io.bones import side_in_name
-from limbscope.io.meshes import write_mesh
-from limbscope.io.opensim import OpenSimModel, read_osim, write_osim
-from limbscope.shape.bone_checks import Finding
+from limbscope.io.opensim import OpenSimModel, read_osim
 from limbscope.shape.distances import rms
 from limbscope.shape.landmarks import Points
 from limbscope.shape.markers import PAPER_LANDMARKS, Naming
@@ -31,41 +28,19 @@ BODIES = {
     "midfoot": ("midfoot", "calcn"),
     "first_metatarsal": ("first_metatarsal", "forefoot", "calcn"),
 }
-#: Markers that agree less well than this (RMS) are of a model that was not scaled to the person.
-MARKERS_AGREE_MM = 10.0
-
-
-@dataclass(frozen=True, eq=False)
-class BodyPlacement:
-    """A bone and its landmarks in the frame of a model's body, in mm, and how they got there."""
-
-    model: OpenSimModel
-    body: str
-    segment: str
-    mesh: Mesh
-    points: Points
-    note: str
-    findings: tuple[Finding, ...]
-
-    def write(self, osim: Path, mesh_path: Path, mesh_name: str) -> None:
-        """Write the model's copy, and the mesh that it will know by `mesh_name`."""
-        write_mesh(mesh_path, Mesh(self.mesh.vertices / 1000, self.mesh.faces))
-        write_osim(
-            osim,
-            self.model,
-            body=self.body,
-            name=f"{self.body}_{self.segment}_fit",
-            mesh_file=mesh_name,
-            points={f"{self.body}_{name}": place for name, place in self.points.items()},
-            # The generic mesh of any other body holds further bones too, so it stays.
-            replace_meshes=self.segment == "talus" and "talus" in self.body.lower(),
-        )
+BODIES["foot"] = BODIES["calcaneus"]
+#: A marker whose place along the skin has this standard deviation is loosely tied to its bone.
+LOOSE_MARKER_MM = 12.0
 
 
 def segment_of(model: ShapeModel) -> str:
     """Tell which of the foot's segments a model is of, by its name or else by its landmarks."""
     if model.name in BODIES:
         return model.name
+    if model.bone_names and "calcaneus" in model.bone_names:
+        return "foot"
+    if "trochlea" in model.joint_surfaces and not model.bone_names:
+        return "talus"
     shared = {
         name: len(marks.keys() & set(model.landmarks.names))
         for name, marks in PAPER_LANDMARKS.items()
@@ -83,7 +58,7 @@ def markers_of_model(
     side = hints.side or (sides.pop() if len(sides) == 1 else None)
     if side is None:
         raise InputError("it does not show which foot is meant. Give `side`.")
-    body = _choose_body(osim, model, side, hints)
+    body = choose_body(osim, model, side, hints)
     markers = osim.markers[body]
     places = np.reshape(list(markers.values()), (-1, 3))
     note = f"The markers and the fit are in the frame of {body}."
@@ -91,7 +66,8 @@ def markers_of_model(
     return body, side, points
 
 
-def _choose_body(osim: OpenSimModel, model: ShapeModel, side: Side, hints: TargetHints) -> str:
+def choose_body(osim: OpenSimModel, model: ShapeModel, side: Side, hints: TargetHints) -> str:
+    """Give the body that was asked for, that has the bone's markers, or that is named for it."""
     of_side = [body for body in osim.markers if side_in_name(body) in (side, None)]
     if hints.body in of_side:
         return str(hints.body)
@@ -111,31 +87,10 @@ def _choose_body(osim: OpenSimModel, model: ShapeModel, side: Side, hints: Targe
     return (marked or named)[0]
 
 
-def place_bone(path: Path, bone: "FittedBone", hints: TargetHints) -> BodyPlacement:
-    """Place a fitted bone on its body, by the best evidence that there is."""
-    model, side, osim = bone.fitter.model, bone.side, read_osim(path)
-    if side is None:
-        raise InputError("its side is unknown, so it cannot go on a body. Give `side`.")
-    with naming(path):
-        body = _choose_body(osim, model, side, hints)
-        pose, how, miss_mm = _body_pose(osim.markers[body], body, bone, side, hints)
-    findings = []
-    if miss_mm > MARKERS_AGREE_MM:
-        note = (
-            f"The markers of {body} lie {miss_mm:.0f} mm (RMS) from the bone's. Scale the OpenSim "
-            "model to this person, with its markers adjusted, first."
-        )
-        findings.append(Finding("osim_mismatch", note))
-    points = {name: pose(place) for name, place in bone.landmarks.items()}
-    mesh = pose.move(bone.mesh)
-    note = f"Placed on {body} by {how}."
-    return BodyPlacement(osim, body, segment_of(model), mesh, points, note, tuple(findings))
-
-
-def _body_pose(
-    markers: Points, body: str, bone: "FittedBone", side: Side, hints: TargetHints
-) -> tuple[Pose, str, float]:
-    """Give the pose from the target's coordinates to the body's, its source, and its error."""
+def pose_by_markers(
+    markers: Points, bone: "FittedBone", side: Side, hints: TargetHints
+) -> tuple[Pose, str, float] | None:
+    """Give the pose from the target's coordinates to a body's, its source, and its error."""
     fitter, fitted, landmarks = bone.fitter, bone.fitted, bone.landmarks
     model, fit = fitter.model, fitted.fit
     own = {name.rpartition(":")[2]: place for name, place in fitted.points.items()}
@@ -151,7 +106,8 @@ def _body_pose(
     expected = {
         s.label: (landmarks[s.landmark] + s.offset_mm * outward[s.landmark], s.place)
         for s in sight(markers, names, side, hints, skin=True)
-        if s.landmark in model.own_landmarks
+        # Markers that are only roughly over their landmarks place a bone worse than its axes do.
+        if s.landmark in model.own_landmarks and (s.along_sd_mm < LOOSE_MARKER_MM or not model.axes)
     }
     for ours in (same_names, expected):
         places, theirs = np.reshape(list(ours.values()), (-1, 2, 3)).swapaxes(0, 1)
@@ -159,14 +115,4 @@ def _body_pose(
             pose = align(places, theirs)
             miss_mm = rms(lengths(pose(places) - theirs))
             return pose, f"its markers {', '.join(ours)}, which agree to {miss_mm:.1f} mm", miss_mm
-    stem = "talus" if segment_of(model) == "talus" else "calcn"
-    if stem in body.lower() and (
-        model.axes == "opensim" or (model.axes == "isb" and stem == "talus")
-    ):
-        to_mean = Pose(from_mean.turn, from_mean.shift).inverse()
-        how = "its anatomical axes alone, as the body has no three markers for it"
-        return to_mean.then(Pose.identity(mirrored=fit.mirrored)), how, 0.0
-    raise InputError(
-        f"nothing shows where on {body} the bone lies. It needs three markers that the trial has "
-        "too, or that stand for the bone's landmarks (see `marker_map`)."
-    )
+    return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,14 +22,15 @@ from limbscope.io.bones import (
     BoneFiles,
     Bones,
     gather_bones,
+    is_in_ras,
     read_places,
     read_template,
     with_voxels,
 )
 from limbscope.io.file_names import distinct_stems
-from limbscope.io.meshes import is_marked_ras, write_mesh
+from limbscope.io.meshes import write_mesh
 from limbscope.io.points import landmark_columns
-from limbscope.io.shape_models import find_model, read_model, write_model
+from limbscope.io.shape_models import find_model, read_model, shipped_models, write_model
 from limbscope.io.tables import write_table
 from limbscope.report.section import Chart, Section
 from limbscope.run.batch import Outcome
@@ -139,7 +140,7 @@ class BoneModel(Result):
         rows: dict[str, dict[str, object]] = {}
         if self.cohort and self.gathered:
             for name, file in self.gathered.files.items():
-                rows[name] = {"file": name + file.suffix if file else name}
+                rows[name] = {"file": name + file.suffix * file.is_file() if file else name}
             for name, why in self.cohort.left_out.items():
                 rows[name]["flag"] = why.flag
             for done in self.cohort.bones:
@@ -224,7 +225,7 @@ class BoneModel(Result):
         for done in self.cohort.bones:
             name, aligned = done.bone.name, Mesh(done.pose(done.vertices), model.mean.faces)
             write_mesh(files(f"aligned/{name}.ply"), aligned)
-            ras = bool((source := self.gathered.files[name]) and is_marked_ras(source))
+            ras = bool((source := self.gathered.files[name]) and is_in_ras(source))
             write_mesh(files(f"registered/{name}.ply"), done.pose.inverse().move(aligned), ras=ras)
 
     def store(self, place: Place, progress: Progress = silent) -> Outcome:
@@ -236,6 +237,12 @@ class BoneModel(Result):
         points.rename(aside)
         note = f"{points.name} was of the old mean bone, and is now {aside.name}. Place them again."
         return replace(outcome, notes=(*outcome.notes, note))
+
+
+@cache
+def atlas() -> dict[str, Fitter]:
+    """Give the models that ship, by which a talus or a calcaneus is recognised."""
+    return {name: Fitter(model) for name, model in shipped_models().items()}
 
 
 Stated = TypeVar("Stated", bound=CohortOptions)
@@ -262,8 +269,8 @@ class CohortAnalysis(Analysis[Stated, Made]):
         """The bones."""
         return [file for bone in files_among(self.source) for file in with_voxels(bone)]
 
-    def built(self, name: str, context: Context) -> BoneModel:
-        """Build the model of all the bones."""
+    def built(self, name: str, context: Context, *, anatomy: bool = True) -> BoneModel:
+        """Build the model of all the bones. A foot gets its `anatomy` in any case."""
         options, progress = self.options, context.progress
         template = read_template(options.template)
         gathered = gather_bones(
@@ -280,6 +287,7 @@ class CohortAnalysis(Analysis[Stated, Made]):
             template=template,
             size_separate=options.size_separate,
             unreadable=gathered.unreadable,
+            atlas=atlas() if anatomy or any(b.samples.n_pieces > 1 for b in gathered.bones) else {},
             threads=context.jobs or os.cpu_count() or 1,
             progress=progress,
         )

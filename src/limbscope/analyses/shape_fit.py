@@ -34,14 +34,14 @@ from limbscope.core.options import (
 from limbscope.core.points import NamedPoints
 from limbscope.io.atomic import locked, replacing
 from limbscope.io.bones import (
-    is_bone_file,
     is_in_ras,
     read_bone,
     read_marker_map,
     read_places,
-    side_in_name,
+    side_of_file,
     with_voxels,
 )
+from limbscope.io.feet import bone_files, is_bone_file, is_foot
 from limbscope.io.label_maps import is_label_map
 from limbscope.io.points import AXES, LANDMARK_COLUMNS, read_points
 from limbscope.io.records import file_state, located, portable
@@ -58,6 +58,7 @@ from limbscope.shape.targets import TargetFit, TargetHints, fit_mesh, fit_points
 _FACTS = ("side", "rmse_mm", "flag", "sd_mm", "target", "mirrored")
 FITS_COLUMNS = ["file", *_FACTS, "model", "result", "path", "hausdorff_mm"]
 _ENDINGS = [f"{frame}.{form}" for frame in ("fit", "isb") for form in ("ply", "stl", "obj", "csv")]
+_OSIM_ENDINGS = ("fit.osim", "osim.stl", "osim.talus.stl", "osim.csv", "osim.changes.csv")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm")
 _POINT_SUFFIXES = (*_TABLE_SUFFIXES, ".fcsv", ".json", ".xml", ".c3d", ".trc")
 
@@ -105,16 +106,20 @@ class BoneFitOptions(BoneOptions):
         option((), "Write the mesh in these formats too.", "--format...")
     )
     osim: File | None = option(None, "Put the bone on a copy of this OpenSim model.", "FILE")
+    mesh_only: Switch = option(False, "Leave that copy's joints and muscles as they are.")
     body: Text | None = option(None, "Its OpenSim body, where no name or marker shows it.", "NAME")
 
 
 def bones_in(sources: Sequence[Path]) -> list[Path]:
-    """Replace each folder by the bones in it, less what limbscope wrote there beside them."""
+    """Replace each folder by the bones in it, less what limbscope wrote there beside them.
+
+    A folder with a file for each of a foot's bones is one input, and so is each within a folder.
+    """
     files = []
     for source in sources:
         found = [source]
-        if source.is_dir():
-            found = [p for p in sorted(source.iterdir()) if is_bone_file(p) and p.name[0] != "."]
+        if source.is_dir() and not is_foot(source):
+            found = bone_files(source)
             ours = written_here(found)
             # In a folder of nothing but results, each fit and each registered bone counts once.
             found = [file for file in found if file not in ours] or [
@@ -122,6 +127,7 @@ def bones_in(sources: Sequence[Path]) -> list[Path]:
                 for file in found
                 if file == ours[file].files[0] or file.parent != ours[file].path.parent
             ]
+            found += filter(is_foot, sorted(source.iterdir()))
         if not found:
             raise InputError(f"{source}: this folder holds no mesh or label map. Check the path.")
         files += found
@@ -139,7 +145,7 @@ def _fitter(model: Path, points: Path | None, states: object) -> Fitter:
 class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
     """Fit a model to bones, parts, clouds, landmarks, static trials or an .osim's markers."""
 
-    kind = Kind("fit", "Shape fits", (*_ENDINGS, "fit.osim", "osim.stl", "osim.csv"))
+    kind = Kind("fit", "Shape fits", (*_ENDINGS, *_OSIM_ENDINGS))
     takes = BoneFitOptions
 
     @cached_property
@@ -227,11 +233,11 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
             cloud = isinstance(target, np.ndarray | list) or is_data_frame(target)
             mesh = Mesh.of_points(np.asarray(target)) if cloud else self._mesh_of(target)
             return fit_mesh(fitter, mesh, hints, how)
-        suffix, named = target.suffix.lower(), side_in_name(target.stem)
+        suffix, named = target.suffix.lower(), side_of_file(target)
         if hints.side and named and named != hints.side and suffix != ".osim":
             raise InputError(f"it is named {named}, but `side` is {hints.side}. Correct one.")
         hints = replace(hints, side=hints.side or named)
-        if is_bone_file(target):
+        if is_bone_file(target) or target.is_dir():
             fitted = fit_mesh(fitter, self._mesh_of(target), hints, how)
             lps = ("It was meshed in LPS coordinates, as 3D Slicer saves meshes.",)
             return replace(fitted, notes=fitted.notes + lps * is_label_map(target))

@@ -11,10 +11,10 @@ import pandas as pd
 
 from limbscope.analyses.base import Context, taking
 from limbscope.analyses.result import Result
-from limbscope.analyses.shape_build import BoneModel, CohortAnalysis, CohortOptions
+from limbscope.analyses.shape_build import BoneModel, CohortAnalysis, CohortOptions, atlas
 from limbscope.core.progress import Progress, silent
 from limbscope.io.bones import Bones, read_template
-from limbscope.report.section import Chart, Section
+from limbscope.report.section import Chart, Section, Table
 from limbscope.run.batch import Outcome
 from limbscope.run.store import Kind
 from limbscope.shape import validation
@@ -22,7 +22,9 @@ from limbscope.shape.building import Bone, Cohort, build_model
 from limbscope.shape.validation import Example, Protocol
 from limbscope.shape.validation_tables import validation_tables
 
-_ENDINGS = {"table": "csv"} | {n: f"{n}.csv" for n in ("summary", "tests", "curves", "symmetry")}
+_ENDINGS = {"table": "csv"} | {
+    n: f"{n}.csv" for n in ("summary", "tests", "curves", "symmetry", "bones")
+}
 
 
 class ValidationOptions(Protocol, CohortOptions):
@@ -45,6 +47,8 @@ class ShapeValidation(Result):
         A row for each number of modes: compactness, generalisation and specificity.
     symmetry
         A row for each person with both sides: left against mirrored right.
+    bones
+        Of whole feet alone: a row for each left-out foot, bone and method.
     model
         The model of all the bones.
     extremes
@@ -56,6 +60,7 @@ class ShapeValidation(Result):
     tests: pd.DataFrame
     curves: pd.DataFrame
     symmetry: pd.DataFrame
+    bones: pd.DataFrame
     notes: tuple[str, ...]
     model: BoneModel
     extremes: Mapping[str, tuple[Example, Example]]
@@ -88,6 +93,9 @@ class ShapeValidation(Result):
         from limbscope.report.shape_validation import validation_blocks
 
         blocks = validation_blocks({name: getattr(self, name) for name in _ENDINGS}, self.extremes)
+        if len(self.bones):
+            errors = self.bones.pivot_table("rmse_mm", "bone", "method", sort=False).reset_index()
+            blocks = (Table.of_frame(errors, "Each bone's RMSE in mm, by method"), *blocks)
         whole = self.model.section(title)
         notes = tuple(dict.fromkeys((*self.notes, *whole.notes)))
         title, shown = "Left-out people", (*blocks, *whole.blocks)
@@ -95,7 +103,8 @@ class ShapeValidation(Result):
 
     def further_tables(self) -> dict[str, Any]:
         """Give all but the main one."""
-        return {ending: getattr(self, name) for name, ending in list(_ENDINGS.items())[1:]}
+        names = [name for name in list(_ENDINGS)[1:] if name != "bones" or len(self.bones)]
+        return {_ENDINGS[name]: getattr(self, name) for name in names}
 
 
 class ShapeValidate(CohortAnalysis[ValidationOptions, ShapeValidation]):
@@ -106,7 +115,7 @@ class ShapeValidate(CohortAnalysis[ValidationOptions, ShapeValidation]):
 
     def solve(self, context: Context) -> ShapeValidation:
         """Build the model of all, and then one without each person."""
-        built, options = self.built("model", context), self.options
+        built, options = self.built("model", context, anatomy=False), self.options
         assert built.cohort is not None
         cohort, notes = built.cohort, list(built.notes_on_kept_bones)
         if len(cohort.model.own_landmarks) < 3:
@@ -126,7 +135,11 @@ class ShapeValidate(CohortAnalysis[ValidationOptions, ShapeValidation]):
         def build(kept: Sequence[Bone]) -> Cohort:
             threads = context.jobs or os.cpu_count() or 1
             return build_model(
-                kept, template=own_template, size_separate=options.size_separate, threads=threads
+                kept,
+                template=own_template,
+                size_separate=options.size_separate,
+                threads=threads,
+                atlas=atlas() if cohort.model.bone_names else {},
             )
 
         evaluation = validation.evaluate(cohort, build, options, context.progress)

@@ -16,14 +16,16 @@ from limbscope.core.mesh import Mesh, Side, join_meshes
 from limbscope.core.points import NamedPoints
 from limbscope.core.progress import Progress, counted
 from limbscope.io.damage import parsing
+from limbscope.io.feet import bone_files, bones_among, named_bones, one_of_each
 from limbscope.io.file_names import folded
 from limbscope.io.label_maps import is_label_map, read_label_map, read_nrrd_header
-from limbscope.io.meshes import MESH_SUFFIXES, is_marked_ras, read_mesh
+from limbscope.io.meshes import is_marked_ras, read_mesh
 from limbscope.io.people import people_of
 from limbscope.io.point_formats.markers import mm_per
 from limbscope.io.points import LANDMARK_COLUMNS, read_points, table_points
 from limbscope.io.tables import is_data_frame, read_table, require_told_apart
 from limbscope.shape.bone_checks import Finding, check_unit
+from limbscope.shape.bone_names import NamedBones, bone_in_name, is_other_bone
 from limbscope.shape.building import Bone
 from limbscope.shape.landmarks import Points, check_on_bone
 from limbscope.shape.markers import Marker
@@ -62,20 +64,27 @@ def side_in_name(name: str) -> Side | None:
     return None if len(letters) != 1 else "left" if "l" in letters else "right"
 
 
-def is_bone_file(path: Path) -> bool:
-    """Tell a mesh or a label map by its name."""
-    return path.suffix.lower() in MESH_SUFFIXES or is_label_map(path)
+def side_of_file(path: Path) -> Side | None:
+    """Read the side in a file's name; that of a foot's folder may be in its files' instead."""
+    if not path.is_dir():
+        return side_in_name(path.stem)
+    sides = {side_in_name(file.stem) for file in bone_files(path)} | {side_in_name(path.name)}
+    if len(sides - {None}) > 1:
+        raise InputError("its names are of both sides. Give each foot a folder of its own.")
+    return next(filter(None, sides), None)
 
 
 def is_in_ras(source: object) -> bool:
     """Tell whether a bone says that it is in RAS, as a marked mesh and the fit to one do."""
     if isinstance(source, str | Path):
-        return is_marked_ras(Path(source))
+        return any(map(is_marked_ras, with_voxels(Path(source))))
     return getattr(source, "ras", None) is True
 
 
 def with_voxels(path: Path) -> list[Path]:
-    """Add to a detached NRRD header the file that holds its voxels."""
+    """Add to a detached NRRD header the file that holds its voxels, and to a foot its bones."""
+    if path.is_dir():
+        return [path, *(file for bone in bone_files(path) for file in with_voxels(bone))]
     if path.suffix.lower() != ".nhdr":
         return [path]
     # A damaged header is reported when its bone is read, where it fails alone.
@@ -92,9 +101,13 @@ def read_bone(source: BoneSource, labels: Sequence[str] = (), unit: str = "mm") 
     `unit` is that of a mesh. A label map states its own.
     """
     if isinstance(source, str | Path):
+        if Path(source).is_dir():
+            return _foot_in_folder(Path(source), unit)
         if is_label_map(Path(source)):
             return _meshed_labels(Path(source), labels)
         source = read_mesh(Path(source))
+    if isinstance(source, NamedBones):
+        return source
     vertices, faces = source if isinstance(source, tuple) else (source.vertices, source.faces)
     return Mesh(mm_per(unit) * np.asarray(vertices, float), np.asarray(faces))
 
@@ -104,9 +117,28 @@ def _meshed_labels(path: Path, labels: Sequence[str]) -> Mesh:
 
     volume = read_label_map(path)
     with naming(path):
-        return join_meshes(
-            [mesh_voxels(volume.mask(s), volume.affine) for s in volume.choose(labels)]
-        )
+        segments = volume.choose(labels)
+        names = [segment.name for segment in segments]
+
+        def meshed(number: int) -> Mesh:
+            return mesh_voxels(volume.mask(segments[number]), volume.affine)
+
+        known = all(bone_in_name(name) or is_other_bone(name) for name in names)
+        if len(bones_among(names)) < 2 or not known:
+            return join_meshes([meshed(number) for number in range(len(segments))])
+        places, notes = one_of_each(names)
+        return named_bones({bone: meshed(number) for bone, number in places.items()}, notes)
+
+
+def _foot_in_folder(folder: Path, unit: str) -> Mesh:
+    files = bone_files(folder)
+    with naming(folder):
+        places, notes = one_of_each([file.name for file in files])
+        if not places:
+            raise InputError("no file in this folder is named for a bone of the foot.")
+        if len({is_marked_ras(files[number]) for number in places.values()}) > 1:
+            raise InputError("only some of its bones are in RAS. Export all in the same system.")
+    return named_bones({b: read_bone(files[n], (), unit) for b, n in places.items()}, notes)
 
 
 def read_template(source: BoneSource | None) -> Surface | None:
@@ -158,7 +190,7 @@ def gather_bones(
     persons, marks = dict[str, str](), dict[str, str]()
     for name, file in counted(files.items(), "Reading", len(files), progress):
         try:
-            side = side_in_name(file.stem if file else name)
+            side = side_of_file(file) if file else side_in_name(name)
             bone = Bone.of(name, partial(load, name), side=side)
         except (InputError, OSError) as error:
             unreadable[name] = Finding.of(error, file)

@@ -80,7 +80,7 @@ def _declared_faces(path: Path) -> int:
 
 def is_marked_ras(path: Path) -> bool:
     """Tell whether a file is a mesh that says that it is in RAS."""
-    if path.suffix.lower() not in MESH_SUFFIXES:
+    if path.suffix.lower() not in MESH_SUFFIXES or path.is_dir():
         return False
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)

@@ -35,59 +35,62 @@ class OpenSimModel:
 def read_osim(path: Path) -> OpenSimModel:
     """Read the bodies and their markers. A marker on a frame other than a body is left out."""
     with naming(path), parsing("an OpenSim model"):
-        root = _parse(path)
+        root = parse_osim(path)
         markers: dict[str, dict[str, Floats]] = {name: {} for name in _bodies(root)}
         if not markers:
             raise InputError("it has no bodies. Give an OpenSim model, not a set-up file.")
         for marker in root.iterfind("Model/MarkerSet/objects/Marker"):
             frame = marker.findtext("socket_parent_frame") or marker.findtext("body", "")
             if (body := frame.strip().rpartition("/")[2]) in markers:
-                place = 1000 * _vector(marker.findtext("location", "0 0 0"))
+                place = 1000 * vector_of(marker.findtext("location", "0 0 0"))
                 markers[body][marker.get("name", "")] = place
         return OpenSimModel(path, markers)
 
 
-def write_osim(
-    path: Path,
-    source: OpenSimModel,
-    *,
+def add_bone(
+    root: Element,
     body: str,
+    *,
     name: str,
     mesh_file: str,
     points: Mapping[str, Floats],
     replace_meshes: bool,
 ) -> None:
-    """Write a copy of `source` with a mesh, in metres, and fixed markers added to a body.
+    """Add a mesh, in metres, and fixed markers to a body.
 
     A mesh or marker of the same name, from an earlier run, is replaced. With `replace_meshes`,
     so are all of the body's other meshes.
     """
-    root = _parse(source.path)
     framed = int(root.get("Version", "0")) >= _FRAMES_VERSION
-    _repoint_meshes(root, source.path.parent, path.parent)
     element = _bodies(root)[body]
     if framed:
-        meshes = _child(element, "attached_geometry")
+        meshes = child(element, "attached_geometry")
         new = _element("Mesh", name, socket_frame="..", scale_factors="1 1 1", mesh_file=mesh_file)
     else:
         meshes, scale = _old_geometry(element)
         # These versions scale every mesh of a body by the body's factors, so undo them.
         new = _element(
-            "DisplayGeometry", name, geometry_file=mesh_file, scale_factors=_text(1 / scale)
+            "DisplayGeometry", name, geometry_file=mesh_file, scale_factors=text_of(1 / scale)
         )
     _put(meshes, new, clear=replace_meshes)
-    markers = _child(root, "Model/MarkerSet/objects")
+    markers = child(root, "Model/MarkerSet/objects")
     parent = {"socket_parent_frame": f"/bodyset/{body}"} if framed else {"body": body}
     for point, place in points.items():
         _put(
-            markers, _element("Marker", point, **parent, location=_text(place / 1000), fixed="true")
+            markers,
+            _element("Marker", point, **parent, location=text_of(place / 1000), fixed="true"),
         )
+
+
+def write_osim(path: Path, root: Element) -> None:
+    """Write a model's document."""
     ElementTree.indent(root, "\t")
     text = ElementTree.tostring(root, encoding="UTF-8", xml_declaration=True)
     path.write_bytes(text.replace(_STAND_IN, _COLONS))
 
 
-def _parse(path: Path) -> Element:
+def parse_osim(path: Path) -> Element:
+    """Read a model's document, with its comments."""
     parser = DefusedXMLParser(target=ElementTree.TreeBuilder(insert_comments=True))
     parser.feed(read_bytes(path).replace(_COLONS, _STAND_IN))
     root: Element = parser.close()
@@ -99,18 +102,20 @@ def _bodies(root: Element) -> dict[str, Element]:
     return {body.get("name", ""): body for body in found if body.get("name") != "ground"}
 
 
-def _vector(text: str) -> Floats:
+def vector_of(text: str) -> Floats:
+    """Read three numbers."""
     x, y, z = map(float, text.split())
     if not np.isfinite([x, y, z]).all():
         raise ValueError(f"'{text}' is not a position")
     return np.array([x, y, z])
 
 
-def _text(vector: Floats) -> str:
+def text_of(vector: Floats) -> str:
+    """Write three numbers."""
     return " ".join(f"{value:.8g}" for value in vector)
 
 
-def _child(parent: Element, path: str) -> Element:
+def child(parent: Element, path: str) -> Element:
     """Find the element at `path`, making what is missing of it."""
     for tag in path.split("/"):
         found = parent.find(tag)
@@ -134,13 +139,13 @@ def _put(parent: Element, new: Element, *, clear: bool = False) -> None:
 
 def _old_geometry(body: Element) -> tuple[Element, Floats]:
     """Give the list of a body's meshes in versions 2 and 3, and the body's scale factors."""
-    visible = _child(body, "VisibleObject")
-    return _child(visible, "GeometrySet/objects"), _vector(
+    visible = child(body, "VisibleObject")
+    return child(visible, "GeometrySet/objects"), vector_of(
         visible.findtext("scale_factors") or "1 1 1"
     )
 
 
-def _repoint_meshes(root: Element, old_folder: Path, new_folder: Path) -> None:
+def repoint_meshes(root: Element, old_folder: Path, new_folder: Path) -> None:
     """Let the copy find the meshes that lie beside the model, or in its Geometry folder."""
     for element in (*root.iter("mesh_file"), *root.iter("geometry_file")):
         name = (element.text or "").strip()

@@ -2,7 +2,9 @@
 
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +12,12 @@ from limbscope.core.errors import InputError, naming
 from limbscope.core.mesh import Mesh
 from limbscope.io.damage import parsing
 from limbscope.io.limits import check_limit, require_file
+from limbscope.shape.joint_axes import GIVES
 from limbscope.shape.landmarks import Landmarks
 from limbscope.shape.model import ShapeModel
 
-MODEL_FORMAT = 1
+#: Format 2 adds a foot's bones and postures, and joint surfaces. A model with none stays in 1.
+MODEL_FORMAT = 2
 #: Unpacked; two thousand modes of the largest template take about as much.
 MAX_MODEL_BYTES = 1_000_000_000
 SHIPPED = Path(__file__).parents[1] / "models"
@@ -48,7 +52,12 @@ def find_model(source: str | Path) -> Path:
 def write_model(path: Path, model: ShapeModel) -> None:
     """Write the mean, the modes and the landmarks. No bone of the cohort, nor its name, is kept."""
     facts = {name: getattr(model, name) for name in (*_FACTS, "side")}
-    facts |= {"format": MODEL_FORMAT, "landmarks": model.landmarks.names}
+    facts |= {"format": 1, "landmarks": model.landmarks.names}
+    anatomy: dict[str, Any] = {}
+    if model.bone_names or model.joint_surfaces:
+        facts |= {"format": 2, "bones": model.bone_names, "surfaces": list(model.joint_surfaces)}
+        anatomy = {f"surface_{on}": at.astype(np.int32) for on, at in model.joint_surfaces.items()}
+        anatomy["postures"] = model.postures
     with path.open("wb") as file:
         np.savez(
             file,
@@ -62,6 +71,7 @@ def write_model(path: Path, model: ShapeModel) -> None:
             landmark_weights=model.landmarks.weights,
             landmark_offsets_mm=model.landmarks.offsets_mm,
             landmark_scatter_mm=model.landmarks.scatter_mm,
+            **anatomy,
         )
 
 
@@ -78,10 +88,10 @@ def read_model(path: Path) -> ShapeModel:
             unpacked = sum(member.file_size for member in stored.zip.infolist())
             check_limit("bytes unpacked", unpacked, MAX_MODEL_BYTES, "Build it from fewer bones.")
             facts = json.loads(str(stored["facts"]))
-            if facts["format"] != MODEL_FORMAT:
+            if facts["format"] not in range(1, MODEL_FORMAT + 1):
                 raise InputError(
-                    f"it is of format {facts['format']}, and this limbscope reads {MODEL_FORMAT}. "
-                    "Upgrade limbscope, or build the model again."
+                    f"it is of format {facts['format']}, and this limbscope reads up to "
+                    f"{MODEL_FORMAT}. Upgrade limbscope, or build the model again."
                 )
             model = ShapeModel(
                 mean=Mesh(stored["mean_mm"], stored["faces"]),
@@ -98,18 +108,40 @@ def read_model(path: Path) -> ShapeModel:
                 side="right" if facts["side"] else None,
                 **{name: kind(facts[name]) for name, kind in _FACTS.items()},
             )
+            if facts["format"] > 1:
+                model = replace(
+                    model,
+                    bone_names=tuple(map(str, facts["bones"])),
+                    postures=stored["postures"].astype(float),
+                    joint_surfaces={
+                        on: stored[f"surface_{on}"].astype(np.int64) for on in facts["surfaces"]
+                    },
+                )
             _check_whole(model)
             return model
+
+
+def shipped_models() -> dict[str, ShapeModel]:
+    """Read the models that ship, by name."""
+    return {file.stem: read_model(file) for file in sorted(SHIPPED.glob("*.npz"))}
+
+
+def _is_joint_surface(model: ShapeModel, on: str) -> bool:
+    points = model.mean.vertices[model.joint_surfaces[on]]
+    return points.ndim == 2 and len(points) > 3 and set(GIVES[on]) <= set(model.landmarks.names)
 
 
 def _check_whole(model: ShapeModel) -> None:
     vertices, landmarks = model.mean.vertices, model.landmarks
     numbers = (model.modes_mm, model.residual_mm, landmarks.places(vertices), landmarks.scatter_mm)
+    bones = len(model.bone_names)
     if (
         model.modes_mm.shape[1:] != vertices.shape
         or model.residual_mm.shape != (len(vertices),)
         or model.piece.shape != (len(model.mean.faces),)
         or {len(numbers[2]), len(numbers[3])} != {len(landmarks.names)}
-        or not all(np.isfinite(values).all() for values in numbers)
+        or not all(np.isfinite(values).all() for values in (*numbers, model.postures))
+        or (bones and ((bones, 2, 3) != model.postures.shape[1:] or bones != model.piece.max() + 1))
+        or not all(_is_joint_surface(model, on) for on in model.joint_surfaces)
     ):
         raise ValueError("its arrays do not belong together")

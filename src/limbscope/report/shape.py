@@ -51,7 +51,8 @@ def _model_facts(model: ShapeModel) -> tuple[tuple[str, str], ...]:
     pieces = model.template.surface.n_pieces
     made_of = f"{model.name}: {model.n_bones} bones of {model.n_people} people"
     surface = f"{len(model.mean.vertices):,} vertices" + f" in {pieces} pieces" * (pieces > 1)
-    return ("Model", made_of), ("Surface", surface)
+    bones = (("Bones", ", ".join(model.bone_names)),) if model.bone_names else ()
+    return ("Model", made_of), ("Surface", surface), *bones
 
 
 def model_pictures(model: ShapeModel) -> tuple[Picture, Picture]:
@@ -80,7 +81,11 @@ def model_pictures(model: ShapeModel) -> tuple[Picture, Picture]:
     moved = draw_tiles(modes, top_mm=top_mm, legend="Movement from the mean")
     with_points = " and its landmarks" * bool(on_bone)
     return (
-        Picture.of_pixels(draw_tiles([mean]), f"The mean bone{with_points}", wide=True),
+        Picture.of_pixels(
+            draw_tiles([mean[:2], mean[2:]] if model.bone_names else [mean]),
+            f"The mean bone{with_points}",
+            wide=True,
+        ),
         Picture.of_pixels(moved, "The first modes, two standard deviations each way", wide=True),
     )
 

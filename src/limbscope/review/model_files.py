@@ -8,8 +8,9 @@ from limbscope.analyses.shape_build import BoneModel, load_shape_model
 from limbscope.analyses.shape_fit import BoneFitOptions, ShapeFit
 from limbscope.core.errors import InputError, naming
 from limbscope.core.mesh import Mesh, Side
-from limbscope.io.bones import is_bone_file, read_bone
+from limbscope.io.bones import read_bone
 from limbscope.io.edits import edited_points
+from limbscope.io.feet import is_bone_file
 from limbscope.io.history import History
 from limbscope.io.points import LANDMARK_COLUMNS, table_points
 from limbscope.io.records import file_state

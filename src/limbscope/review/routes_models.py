@@ -36,7 +36,7 @@ def model_routes(workspace: Workspace) -> APIRouter:
     root, uploads = workspace.catalogue.root, list[Path]()
 
     def bones() -> list[Path]:
-        from limbscope.io.bones import is_bone_file
+        from limbscope.io.feet import is_bone_file
 
         return list(filter(is_bone_file, workspace.catalogue.files))
 

@@ -12,8 +12,10 @@ from limbscope.core.arrays import Floats
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, Side
 from limbscope.core.progress import Progress, counted, silent
-from limbscope.shape import bone_checks
+from limbscope.shape import anatomy, bone_checks
 from limbscope.shape.bone_checks import Finding, Flat
+from limbscope.shape.bone_names import names_by_vote
+from limbscope.shape.foot_model import learn_foot
 from limbscope.shape.frames import ankle_frame
 from limbscope.shape.landmarks import Points, gather_landmarks
 from limbscope.shape.mesh_repair import Surface
@@ -48,6 +50,7 @@ class Bone:
     flat: Flat
     handles: int
     proportions: Floats
+    names: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, name: str, load: Callable[[], Surface], *, side: Side | None = None) -> "Bone":
@@ -72,6 +75,7 @@ class Bone:
             flat=Flat.of(samples),
             handles=surface.handles,
             proportions=np.log(np.append(radii, girth) / samples.size + 1e-9),
+            names=surface.names,
         )
 
 
@@ -87,6 +91,7 @@ class Registered:
     misfit: float
     size_ratio: float = 1.0
     findings: tuple[Finding, ...]
+    names: tuple[str, ...] = ()
     scores: Floats = field(default_factory=lambda: np.empty(0))
 
 
@@ -108,13 +113,14 @@ def build_model(
     template: Surface | None = None,
     size_separate: bool = False,
     unreadable: Mapping[str, Finding] | None = None,
+    atlas: anatomy.Atlas | None = None,
     threads: int = 1,
     progress: Progress = silent,
 ) -> Cohort:
     """Register the bones to a template, again to their mean, and take principal components.
 
     Bones that do not belong with the rest are left out. The result names them, with those that
-    were `unreadable`.
+    were `unreadable`. Bones that the `atlas` has get its anatomy.
     """
 
     def each(work: Callable[[T], R], items: Sequence[T], stage: str) -> list[R]:
@@ -138,6 +144,12 @@ def build_model(
     some = bones[:: -(-len(bones) // BONES_FOR_FIRST_MEAN)]
     warped = each(lambda bone: first.warped(bone, chosen[bone].pose), some, "Finding the mean")
     mean = procrustes_mean(warped, first.template.faces, scale=True)
+    found = anatomy.recognise(Surface(mean, first.template.surface.piece), atlas or {})
+    shown, notes = anatomy.side_shown(found), list[str]()
+    if side and shown and side != shown:
+        notes.append("The names give the other side than the shapes show, which was taken.")
+    side = shown or side
+    piece_names = anatomy.names_by_place(Surface(mean, first.template.surface.piece), found)
     # Models are of right bones, as in the paper.
     mean = Pose.identity(mirrored=side == "left").move(mean)
     second = _Reference(Surface(mean, first.template.surface.piece))
@@ -146,9 +158,22 @@ def build_model(
 
     shapes = [_rigid(bone.pose)(bone.vertices) for bone in done]
     people = [bone.person for bone in bones]
-    model = learn_model(shapes, second.template, people, name=name, size_separate=size_separate)
+    if piece_names := names_by_vote([bone.names for bone in done]) or piece_names:
+        name = "foot" if name == "model" else name
+        model = learn_foot(
+            shapes, second.template, people, piece_names, name=name, size_separate=size_separate
+        )
+        done = [_with_names_checked(bone, piece_names) for bone in done]
+    else:
+        found = found if second.samples.n_pieces == 1 else {}
+        name = next(iter(found), name) if name == "model" else name
+        model = learn_model(shapes, second.template, people, name=name, size_separate=size_separate)
     model = replace(model, side=side, flat_share=float(np.median([b.flat.share for b in bones])))
-    model, notes = _with_landmarks(model, done)
+    model, slips = _with_landmarks(model, done)
+    notes += slips
+    if atlas and found and shown:
+        model = anatomy.with_anatomy(model, found, atlas)
+        notes.append("Its anatomical landmarks were placed by geometry. Check them in the report.")
     if side is None and any(bone.side for bone in bones):
         notes.append("As many names contradict the shapes as agree, so the model has no side.")
     return Cohort(
@@ -188,7 +213,16 @@ class _Reference:
             hausdorff_mm=gap.hausdorff_mm,
             misfit=candidate.misfit,
             findings=tuple(findings),
+            names=tuple(bone.names[n] for n in np.argsort(numbers)) if bone.names else (),
         )
+
+
+def _with_names_checked(bone: Registered, usual: Sequence[str]) -> Registered:
+    wrong = [
+        f"{own} as {name}" for own, name in zip(bone.names, usual, strict=False) if own != name
+    ]
+    note = f"Some bones lie where others belong, and were taken so: {', '.join(wrong)}."
+    return replace(bone, findings=(*bone.findings, *[Finding("swapped", note)] * bool(wrong)))
 
 
 def _mapped(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
@@ -210,8 +244,15 @@ def _alike(
     size = float(np.sort([samples.size for samples in usual])[len(usual) // 2])
     pieces = Counter(samples.n_pieces for samples in usual).most_common(1)[0][0]
     flat_share = float(np.sort([bone.flat.share for bone in bones])[(len(bones) - 1) // 2])
+    named = Counter(frozenset(bone.names) for bone in bones if bone.names).most_common(1)
     for bone in bones:
         try:
+            if bone.names and (odd := sorted(named[0][0] ^ set(bone.names))):
+                raise InputError(
+                    f"it differs from the other feet in having or lacking: {', '.join(odd)}. "
+                    "Give every foot the same bones.",
+                    "pieces",
+                )
             bone_checks.check_unit(bone.samples.size, size)
             bone_checks.check_pieces(bone.samples.n_pieces, pieces)
             if bone.flat.is_cut(flat_share):

@@ -45,13 +45,15 @@ class Freedom:
     """What a fit may change: `modes_mm`, and the size, whose logarithm has the spread `size_sd`.
 
     `unused_mm2` is each vertex's variance, along its normal, from the modes that it may not use.
-    Of the others it takes only the share `trust` of their variance.
+    Of the others it takes only the share `trust` of their variance. The last `postures` of a
+    foot's modes move whole bones.
     """
 
     modes_mm: Floats
     unused_mm2: Floats
     size_sd: float
     trust: float = 1.0
+    postures: int = 0
 
     @classmethod
     def of(cls, model: ShapeModel, modes: int | None = None) -> "Freedom":
@@ -189,5 +191,9 @@ def sparse_shape(
         variance += (field - moves @ step) ** 2
     else:
         variance += field**2
+    if freedom.postures:
+        postures = np.concatenate([model.postures, model.skeleton.joint_play])
+        posture = np.tensordot(estimate.weights[-freedom.postures :], postures, 1)
+        vertices = model.skeleton.stiffened(vertices, posture)
     sd = np.sqrt(np.maximum(model.template.from_probe(variance), 1e-4))
     return estimate.pose.inverse()(vertices), sd / estimate.pose.scale

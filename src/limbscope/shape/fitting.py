@@ -11,8 +11,11 @@ from limbscope.shape import bone_checks
 from limbscope.shape.bone_checks import Finding
 from limbscope.shape.distances import Gap
 from limbscope.shape.estimate import Estimate, FitOptions, Freedom, jacobian
+from limbscope.shape.foot_model import foot_freedom
 from limbscope.shape.mesh_repair import Surface
 from limbscope.shape.model import ShapeModel
+from limbscope.shape.overlap import separated
+from limbscope.shape.poses import Pose
 from limbscope.shape.posing import PoseSearch
 from limbscope.shape.samples import Samples, pair_up
 from limbscope.shape.surface_refinement import follow
@@ -66,7 +69,8 @@ class Fitter:
         return self.template.probe(self.model.mean.vertices[self.template.probe_corners])
 
     @cached_property
-    def _search(self) -> PoseSearch:
+    def search(self) -> PoseSearch:
+        """What poses a whole bone on the mean one."""
         return PoseSearch(self.mean_samples)
 
     @cached_property
@@ -81,7 +85,7 @@ class Fitter:
     def freedom(self, modes: int | None) -> tuple[Freedom, Floats]:
         """Give what a fit with so many modes may change, and those modes at the probe's corners."""
         if modes not in self._freedoms:
-            freedom = Freedom.of(self.model, modes)
+            freedom = (foot_freedom if self.model.bone_names else Freedom.of)(self.model, modes)
             self._freedoms[modes] = freedom, freedom.modes_mm[:, self.template.probe_corners]
         return self._freedoms[modes]
 
@@ -90,6 +94,13 @@ class Fitter:
         corners = self.model.mean.vertices[self.template.probe_corners]
         return self.template.probe(corners + np.tensordot(weights, at_corners, 1))
 
+    def apart(self, vertices: Floats, *, mirrored: bool) -> Floats:
+        """Keep the predicted bones of a whole foot out of each other."""
+        seen = np.zeros(len(self.model.bone_names), bool)
+        return (
+            separated(self.template, vertices, seen, mirrored=mirrored) if len(seen) else vertices
+        )
+
     def narrowed(self, estimate: Estimate, modes: int) -> Estimate:
         """Turn an estimate with all freedom into a start for one with the first modes alone."""
         full = self.freedom(None)[0]
@@ -97,7 +108,7 @@ class Fitter:
         scores, pose = self.model.project(
             estimate.pose.inverse()(shape), mirrored=estimate.pose.mirrored
         )
-        return Estimate(pose, scores[:modes])
+        return Estimate(pose, np.append(scores[:modes], np.zeros(full.postures)))
 
     def to_surface(
         self, bone: Surface, samples: Samples, side: Side | None, options: FitOptions
@@ -107,13 +118,27 @@ class Fitter:
         A bone of another kind is flagged, and not refined.
         """
         model = self.model
-        candidates = self._search.candidates(samples)
+        candidates = self.search.candidates(samples)
         candidate, findings = bone_checks.choose_side(candidates, side, model.side)
         if stranger := bone_checks.other_bone(candidate, samples.size / model.size_mm):
             findings = [stranger]
-        numbered, numbers = self._search.placed(samples, candidate.pose)
+        fit = self.from_pose(bone, samples, candidate.pose, options, stranger=bool(stranger))
+        return replace(fit, findings=(*findings, *fit.findings))
+
+    def from_pose(
+        self,
+        bone: Surface,
+        samples: Samples,
+        pose: Pose,
+        options: FitOptions,
+        *,
+        stranger: bool = False,
+    ) -> Fit:
+        """Fit to a whole bone that `pose` takes roughly onto the mean one."""
+        model, findings = self.model, []
+        numbered, numbers = self.search.placed(samples, pose)
         samples = replace(samples, piece=numbered.piece)
-        estimate = Estimate(candidate.pose, np.zeros(len(model.modes_mm)))
+        estimate = Estimate(pose, np.zeros(len(model.modes_mm)))
         estimate, gap_mm = self._settle(estimate, samples, FitOptions(), NORMAL_WEIGHTS)
         if not stranger and gap_mm > UNUSUAL_RATIO * model.typical_error_mm + 0.002 * model.size_mm:
             note = (

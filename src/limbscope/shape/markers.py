@@ -33,6 +33,11 @@ PAPER_LANDMARKS: Mapping[str, Mapping[str, str]] = {
 }
 
 
+#: Two examiners who place a marker on the calcaneus by hand differ by this much (J Am Podiatr Med
+#: Assoc 2014, 104(1):43). That leaves out the error that they share, so it is taken for each axis.
+PALPATION_SD_MM = 5.8
+
+
 @dataclass(frozen=True, slots=True)
 class Marker:
     """A skin marker and the landmark under it.
@@ -45,17 +50,18 @@ class Marker:
     name: str
     landmark: str
     depth_mm: float = 4.0
-    sd_mm: float = 4.0
+    sd_mm: float = PALPATION_SD_MM
 
 
-#: The Rizzoli set, then the Oxford set. Two markers for one landmark are averaged by precision.
-#: Depths and spreads are estimates from anatomy, not measurements.
+#: The Rizzoli set, the Oxford set, and that of OpenSim's gait models. Two markers for one landmark
+#: are averaged by precision. On CT, P1M lay 12.7 mm from its landmark (J Foot Ankle Res 2012,
+#: 5(Suppl 1):O40). The depths and the other wide spreads are estimates, not measurements.
 MARKERS = (
     Marker("CA", "CA", 6),
     Marker("ST", "ST", 9),
     Marker("PT", "PT"),
     Marker("TN", "TN"),
-    Marker("FMB", "TB", 4, 6),
+    Marker("FMB", "TB", 4, 9),
     Marker("FMH", "TM", 3, 6),
     Marker("SMB", "SMB"),
     Marker("SMH", "SMH", 5),
@@ -65,7 +71,7 @@ MARKERS = (
     Marker("HEE", "CA", 6, 15),
     Marker("STL", "ST", 9, 14),
     Marker("LCA", "PT", 5, 9),
-    Marker("P1M", "TB", 4, 7),
+    Marker("P1M", "TB", 4, 12.7),
     Marker("D1M", "TM", 3),
     Marker("TOE", "SMH", 6, 7),
     Marker("P5M", "VMB"),
@@ -73,6 +79,15 @@ MARKERS = (
     Marker("MMA", "MM", 3),
     Marker("ANK", "LM", 3),
     Marker("KNE", "LE"),
+    Marker("Heel", "CA", 6, 15),
+    Marker("Midfoot.Sup", "TB", 4, 15),
+    Marker("Midfoot.Lat", "VMB", 4, 15),
+    Marker("Toe.Med", "TM", 3, 15),
+    Marker("Toe.Lat", "VMH", 4, 15),
+    Marker("Ankle.Med", "MM", 3),
+    Marker("Ankle.Lat", "LM", 3),
+    Marker("Knee.Med", "ME"),
+    Marker("Knee.Lat", "LE"),
 )
 
 #: Roughly where the markers' centres lie on an adult's standing right foot, in mm: x forward from
@@ -112,7 +127,7 @@ class Naming:
         self._markers: dict[str, Marker] = {}
         for marker in (*extra, *MARKERS, *own):
             # A model's own landmark is not a marker for some other one, whatever its name.
-            taken = marker.name in landmarks and marker.landmark != marker.name
+            taken = marker.name.casefold() in self._landmarks and marker.landmark != marker.name
             if marker in extra or not taken:
                 self._markers.setdefault(marker.name.casefold(), marker)
 

@@ -8,12 +8,16 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from limbscope.core.arrays import Bools, Floats, Ints
-from limbscope.core.errors import InputError
-from limbscope.core.mesh import Mesh, dot, lengths, sum_rows, totals
+from limbscope.core.errors import InputError, naming
+from limbscope.core.mesh import Mesh, dot, join_meshes, lengths, sum_rows, totals
+from limbscope.shape.bone_names import NamedBones
 
 #: A piece with less of the largest one's area is a speck. The smallest bone of a midfoot has
 #: over 0.3; an os trigonum has under 0.1.
 SPECK_SHARE = 0.12
+#: In a whole foot a cuneiform has under 0.12 of the calcaneus's area, but over this share of the
+#: median bone's.
+MEDIAN_SPECK_SHARE = 0.25
 #: A hole is small, and is closed, where its patch is under this share of its piece's area.
 SMALL_HOLE_SHARE = 0.02
 #: Vertices are the same where they agree to one part in 2**21 of the mesh's extent.
@@ -22,12 +26,16 @@ _GRID_BITS = 21
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """A mended mesh. `piece` numbers each triangle's piece from 0; `repairs` are sentences."""
+    """A mended mesh. `piece` numbers each triangle's piece from 0; `repairs` are sentences.
+
+    `names` are the pieces', where each came under a bone's name.
+    """
 
     mesh: Mesh
     piece: Ints
     closed: bool = True
     repairs: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
 
     @property
     def n_pieces(self) -> int:
@@ -85,12 +93,15 @@ def neighbouring_faces(faces: Ints) -> Ints:
     return _Edges.of(faces).twins // 3
 
 
-def mend(mesh: Mesh, *, whole: bool = True) -> Surface:
+def mend(mesh: Mesh, *, whole: bool = True, speck_mm2: float | None = None) -> Surface:
     """Merge repeated vertices, drop specks and cavities, close small holes, turn normals outward.
 
     A mesh with a large opening comes back with `closed` false and its holes as they were.
-    Where it is not meant to be `whole`, small pieces are kept too.
+    Where it is not meant to be `whole`, small pieces are kept too. `speck_mm2` is the area of the
+    largest speck, where that is known.
     """
+    if isinstance(mesh, NamedBones):
+        return _mend_each(mesh)
     if not len(mesh.faces) or mesh.area_mm2 == 0:
         raise InputError("this holds points but no surface. Give a mesh with triangles.")
     repairs: list[str] = []
@@ -114,7 +125,7 @@ def mend(mesh: Mesh, *, whole: bool = True) -> Surface:
         )
 
     piece_area = totals(piece, areas)
-    kept = _real_pieces(filled, piece, piece_area, repairs) if whole else piece_area > 0
+    kept = _real_pieces(filled, piece, piece_area, repairs, speck_mm2) if whole else piece_area > 0
     keep = kept[piece]
     if turned := int(((flip != inward[~patch]) & keep[~patch]).sum()):
         repairs.append(f"Turned {turned} flipped triangles outward.")
@@ -126,6 +137,21 @@ def mend(mesh: Mesh, *, whole: bool = True) -> Surface:
         repairs.append(f"Closed {holes} small holes, of {areas[patch & keep].sum():.1f} mm².")
     numbers = (np.cumsum(kept) - 1)[piece[keep]]
     return Surface(filled.with_faces(np.flatnonzero(keep)), numbers, closed, tuple(repairs))
+
+
+def _mend_each(bones: NamedBones) -> Surface:
+    """Mend each bone by itself, so that those that touch stay apart and small ones are kept."""
+    meshes, repairs, closed = [], list(bones.notes), True
+    for number, name in enumerate(bones.names):
+        with naming(name):
+            own = mend(bones.with_faces(np.flatnonzero(bones.bone == number)))
+            if own.n_pieces > 1:
+                raise InputError(f"it is in {own.n_pieces} large pieces. Give one bone.", "pieces")
+        meshes.append(own.mesh)
+        repairs += [f"{name}: {repair}" for repair in own.repairs]
+        closed &= own.closed
+    piece = np.repeat(np.arange(len(meshes)), [len(mesh.faces) for mesh in meshes])
+    return Surface(join_meshes(meshes), piece, closed, tuple(repairs), bones.names)
 
 
 def _merged(mesh: Mesh, repairs: list[str]) -> Mesh:
@@ -182,9 +208,14 @@ def _fill_holes(mesh: Mesh, edges: _Edges, flip: Bools) -> tuple[Mesh, Ints, Int
     return Mesh(np.vstack([mesh.vertices, centres]), np.vstack([mesh.faces, fans])), owner, hole
 
 
-def _real_pieces(mesh: Mesh, piece: Ints, area: Floats, repairs: list[str]) -> Bools:
+def _real_pieces(
+    mesh: Mesh, piece: Ints, area: Floats, repairs: list[str], speck_mm2: float | None
+) -> Bools:
     """Tell the bones from specks, and from the walls of cavities inside them."""
-    kept: Bools = area > SPECK_SHARE * area.max()
+    if speck_mm2 is None:
+        speck_mm2 = SPECK_SHARE * area.max()
+        speck_mm2 = min(speck_mm2, MEDIAN_SPECK_SHARE * np.median(area[area > speck_mm2]))
+    kept: Bools = area > min(speck_mm2, area.max() / 2)
     if not kept.all():
         repairs.append(f"Dropped {(~kept).sum()} specks, of {area[~kept].sum():.1f} mm².")
     if kept.sum() == 1:

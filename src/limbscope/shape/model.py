@@ -1,7 +1,7 @@
 """A statistical shape model, and the statistics that make one from registered bones."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,7 +10,9 @@ import numpy as np
 from limbscope.core.arrays import Floats, Ints
 from limbscope.core.errors import InputError
 from limbscope.core.mesh import Mesh, Side, dot
+from limbscope.shape.articulation import Skeleton
 from limbscope.shape.frames import LEG_POINTS
+from limbscope.shape.joint_axes import GIVES, joint_points
 from limbscope.shape.landmarks import Landmarks, Points, check_on_bone
 from limbscope.shape.mesh_repair import Surface
 from limbscope.shape.poses import Pose, align
@@ -48,6 +50,11 @@ class ShapeModel:
         ankle frame, "opensim" for the frame of the bone's body in OpenSim's gait models.
     flat_share
         The usual share of its bones' area that is in one plane; large where all were cut.
+    bone_names, postures
+        Of a whole foot alone: each piece's name, and one standard deviation of each mode of
+        posture (see `Skeleton`). Its `modes_mm` then hold no posture.
+    joint_surfaces
+        The vertices of each joint surface, by name.
     """
 
     name: str
@@ -63,6 +70,14 @@ class ShapeModel:
     side: Side | None = None
     axes: Axes = ""
     flat_share: float = 0.0
+    bone_names: tuple[str, ...] = ()
+    postures: Floats = field(default_factory=lambda: np.empty((0, 1, 2, 3)))
+    joint_surfaces: Mapping[str, Ints] = field(default_factory=dict)
+
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        """Its pieces, as bones that meet in joints."""
+        return Skeleton(self.mean, self.template.vertex_piece)
 
     @cached_property
     def template(self) -> Template:
@@ -126,8 +141,21 @@ class ShapeModel:
         """Give the scores of a bone that has the model's vertices, and its pose onto the mean."""
         mean = self.mean.vertices
         pose = align(vertices, mean, self.shares, scale=self.size_separate, mirrored=mirrored)
-        weighted = (pose(vertices) - mean) * self.shares[:, None]
+        shape = self.unposed(vertices, mirrored=mirrored) if self.bone_names else pose(vertices)
+        weighted = (shape - mean) * self.shares[:, None]
         return np.tensordot(self.modes_mm, weighted, 2) / self.mode_sd_mm**2, pose
+
+    def unposed(self, vertices: Floats, *, mirrored: bool = False) -> Floats:
+        """Give a foot that has the model's vertices in the mean one's posture and place."""
+        shape = self.skeleton.neutral(vertices, mirrored=mirrored)
+        return align(shape, self.mean.vertices, self.shares, scale=self.size_separate)(shape)
+
+    def landmarks_of(self, vertices: Floats, *, mirrored: bool) -> dict[str, Floats]:
+        """Give the landmarks of a bone that has the model's vertices, with its own joint axes."""
+        carried = self.landmarks.of_bone(self.mean.vertices, vertices, mirrored=mirrored)
+        if not self.joint_surfaces:
+            return carried
+        return carried | joint_points(Mesh(vertices, self.mean.faces), self.joint_surfaces, carried)
 
     def with_points(self, points: Points) -> "ShapeModel":
         """Add landmarks that were placed on the mean bone. One of the same name is replaced."""
@@ -137,7 +165,14 @@ class ShapeModel:
         scatter = dict(zip(old.names, old.scatter_mm, strict=True))
         added = Landmarks.on(self.mean, places)
         known = [scatter.get(name, sd) for name, sd in zip(places, added.scatter_mm, strict=True)]
-        return replace(self, landmarks=replace(added, scatter_mm=np.array(known)))
+        # An axis that the user placed is carried as it is, and not found anew.
+        kept = {
+            on: at
+            for on, at in self.joint_surfaces.items()
+            if points.keys().isdisjoint(GIVES.get(on, ()))
+        }
+        landmarks = replace(added, scatter_mm=np.array(known))
+        return replace(self, landmarks=landmarks, joint_surfaces=kept)
 
     def moved(self, pose: Pose, axes: Axes) -> "ShapeModel":
         """Give the same model in other coordinates. `pose` is rigid."""
@@ -147,6 +182,7 @@ class ShapeModel:
             mean=pose.move(self.mean),
             modes_mm=self.modes_mm @ pose.turn.T,
             landmarks=replace(self.landmarks, offsets_mm=offsets),
+            postures=self.postures @ pose.turn.T,
             axes=axes,
         )
 

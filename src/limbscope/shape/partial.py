@@ -68,7 +68,7 @@ def fit_part(fitter: Fitter, part: Samples, side: Side | None, options: FitOptio
     part = replace(part, piece=np.zeros_like(part.piece))
     _check_extent(part, fitter.mean_samples)
     few = part.thinned(SEARCH[-1][1] * 2)
-    start = np.zeros(len(model.modes_mm))
+    start = np.zeros(len(fitter.freedom(None)[0].modes_mm))
     trials = [
         _settle(fitter, few, Estimate(pose, start), FitOptions(), 4)[0]
         for mirrored in (False, True)
@@ -90,6 +90,7 @@ def fit_part(fitter: Fitter, part: Samples, side: Side | None, options: FitOptio
         best, readings = _settle(fitter, part, estimate, options, 5)
     pose, freedom = best.estimate.pose, fitter.freedom(options.modes)[0]
     vertices, sd = sparse_shape(model, freedom, best.estimate, readings, options)
+    vertices = fitter.apart(vertices, mirrored=pose.mirrored)
     return Fit(
         vertices=vertices,
         mirrored=pose.mirrored,

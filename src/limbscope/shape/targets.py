@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from limbscope.core.points import NamedPoints
 from limbscope.shape.bone_checks import Finding, Flat, check_pieces, check_unit, opposite
 from limbscope.shape.estimate import FitOptions
 from limbscope.shape.fitting import Fit, Fitter
+from limbscope.shape.foot_fitting import FootFitter
 from limbscope.shape.landmarks import Points
 from limbscope.shape.markers import Marker, Naming
 from limbscope.shape.mesh_repair import Surface, mend
@@ -71,6 +73,8 @@ def fit_mesh(fitter: Fitter, mesh: Mesh, hints: TargetHints, options: FitOptions
     if not len(mesh.faces):
         fit = fit_part(fitter, sample_cloud(mesh.vertices), side, options)
         return TargetFit(fit=fit, kind="part", named_side=side)
+    if model.bone_names:
+        return _fit_foot(fitter, mesh, hints, options)
     surface = mend(mesh)
     samples, flat, why = sample_surface(surface), None, ""
     whole = surface.closed and not hints.partial
@@ -96,6 +100,24 @@ def fit_mesh(fitter: Fitter, mesh: Mesh, hints: TargetHints, options: FitOptions
         note = f"{why}, so it was fitted as a part of a bone. Set `partial` if that is meant."
         fit = replace(fit, findings=(Finding("partial", note), *fit.findings))
     return TargetFit(fit=fit, kind="part", named_side=side)
+
+
+@lru_cache(1)
+def foot_fitter(fitter: Fitter) -> FootFitter:
+    """Give what the fits of a whole foot share."""
+    return FootFitter(fitter)
+
+
+def _fit_foot(fitter: Fitter, mesh: Mesh, hints: TargetHints, options: FitOptions) -> TargetFit:
+    foot = foot_fitter(fitter).fit(mesh, hints.side, options)
+    fit = foot.fit
+    if foot.surface is None and not hints.partial:
+        note = "Some of the foot's bones are missing or cut. Set `partial` if that is meant."
+        fit = replace(fit, findings=(Finding("partial", note), *fit.findings))
+    kind: TargetKind = "part" if foot.surface is None else "surface"
+    return TargetFit(
+        fit=fit, kind=kind, named_side=hints.side, notes=foot.notes, surface=foot.surface
+    )
 
 
 def sight(

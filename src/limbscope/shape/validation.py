@@ -17,13 +17,20 @@ from limbscope.shape.building import Bone, Cohort, Registered
 from limbscope.shape.distances import Gap, Locator, jaccard, rms, two_way_error_mm
 from limbscope.shape.estimate import FitOptions
 from limbscope.shape.fitting import BAND_95, Fit, Fitter
+from limbscope.shape.foot_validation import BoneScore, FootScorer
+from limbscope.shape.joint_axes import AXES
 from limbscope.shape.landmarks import Landmarks, Points
 from limbscope.shape.model import ShapeModel
 from limbscope.shape.poses import align
 from limbscope.shape.sparse import Sighting, fit_landmarks, in_line
+from limbscope.shape.targets import foot_fitter
 
 #: Points that stand in for landmarks where a cohort has none.
 STAND_IN_POINTS = 8
+#: The atlas's points that no hand can feel, and that a foot's fits are therefore not given.
+UNDER_THE_SKIN = frozenset({"DOME", "HEAD", "LATERAL_PROCESS", "ACHILLES", "PLANTAR"}).union(
+    *AXES.values()
+)
 #: Random shapes that measure specificity, for each number of modes.
 SPECIFICITY_DRAWS = 200
 
@@ -89,6 +96,7 @@ class Evaluation:
     extremes: dict[str, tuple[Example, Example]] = field(default_factory=dict)
     carried: list[str] = field(default_factory=list)
     sparse: tuple[str, ...] = ()
+    bone_scores: list[BoneScore] = field(default_factory=list)
 
     def add(self, example: Example) -> None:
         """Keep a score, and its fit if that is the best or the worst so far."""
@@ -112,11 +120,14 @@ def evaluate(
     count = min(protocol.folds or len(people), len(people))
     folds = [set(group) for group in np.array_split(random.permutation(people), count)]
     names = cohort.model.own_landmarks
+    if cohort.model.joint_surfaces:
+        names = [name for name in names if name not in UNDER_THE_SKIN]
     sparse = _sparse_names(cohort.model, names, protocol.sparse)
     evaluation = Evaluation(sparse=sparse)
     for fold in counted(folds, "Leaving out people", len(folds), progress):
         trained = build([done.bone for done in cohort.bones if done.bone.person not in fold])
         fitter = Fitter(_with_all_landmarks(trained, cohort))
+        scorer = FootScorer(fitter, trained)
         for done in cohort.bones:
             if done.bone.person not in fold:
                 continue
@@ -124,7 +135,10 @@ def evaluate(
             if not own.keys() >= set(sparse):
                 evaluation.carried.append(done.bone.name)
                 own = _misplaced(cohort.model, done, protocol.placement_error_mm, random)
-            _try_bone(fitter, done, own, protocol, evaluation)
+                own = {name: at for name, at in own.items() if name in names}
+            fits = _try_bone(fitter, done, own, protocol, evaluation)
+            if fitter.model.bone_names:
+                evaluation.bone_scores += scorer.scores(done.bone.name, done.bone.load(), fits, own)
     return evaluation
 
 
@@ -198,10 +212,10 @@ def _with_all_landmarks(trained: Cohort, cohort: Cohort) -> ShapeModel:
 
 def _try_bone(
     fitter: Fitter, done: Registered, points: Points, protocol: Protocol, evaluation: Evaluation
-) -> None:
+) -> dict[str, Fit]:
     model, bone = fitter.model, done.bone
     surface = bone.load()
-    refined = fitter.to_surface(surface, bone.samples, bone.side, FitOptions(refine=True))
+    refined = _to_surface(fitter, bone, FitOptions(refine=True))
     evaluation.generalisation_mm.append(_generalisation(model, refined))
     truth, truth_tree = Locator(surface.mesh), KDTree(surface.mesh.vertices)
     fits = [
@@ -230,6 +244,13 @@ def _try_bone(
             flag="+".join(f.flag for f in fit.findings if f.flag != "side_unverified"),
         )
         evaluation.add(Example(score, model, fit, surface.mesh))
+    return {method: fit for method, _, fit in fits}
+
+
+def _to_surface(fitter: Fitter, bone: Bone, options: FitOptions) -> Fit:
+    if fitter.model.bone_names:
+        return foot_fitter(fitter).fit(bone.load().mesh, bone.side, options).fit
+    return fitter.to_surface(bone.load(), bone.samples, bone.side, options)
 
 
 def _fits(
@@ -245,11 +266,7 @@ def _fits(
     every, some = len(model.modes_mm), model.modes_for(protocol.variance)
     for method, modes in (("surface_few_modes", some), ("surface", None)):
         options = FitOptions(modes=modes, mahalanobis=weight)
-        yield (
-            method,
-            modes or every,
-            fitter.to_surface(bone.load(), bone.samples, bone.side, options),
-        )
+        yield (method, modes or every, _to_surface(fitter, bone, options))
     side: Side = "left" if refined.mirrored else "right"
     sets: Mapping[str, Sequence[str]] = {"sparse": sparse, "all_landmarks": list(points)}
     for label, names in sets.items():
@@ -282,6 +299,10 @@ def _generalisation(model: ShapeModel, registered: Fit) -> Floats:
     """Give the RMS distance between like vertices of a bone and of its first 0, 1, 2... modes."""
     scores, pose = model.project(registered.vertices, mirrored=registered.mirrored)
     apart = pose(registered.vertices) - model.mean.vertices
+    if model.bone_names:
+        apart = (
+            model.unposed(registered.vertices, mirrored=registered.mirrored) - model.mean.vertices
+        )
     held = np.cumsum(np.append(0, (scores * model.mode_sd_mm) ** 2))
     return np.asarray(np.sqrt(np.maximum(model.shares @ dot(apart, apart) - held, 0)))
 

@@ -46,6 +46,7 @@ def validation_tables(cohort: Cohort, evaluation: Evaluation, seed: int) -> dict
         "tests": _tests(table),
         "curves": _curves(cohort, evaluation, seed),
         "symmetry": pd.DataFrame(symmetry, columns=["person", *MEASURES]),
+        "bones": pd.DataFrame(map(asdict, evaluation.bone_scores)),
     }
 
 

@@ -13,8 +13,9 @@ from limbscope.analyses import JOBS
 from limbscope.core.errors import InputError
 from limbscope.core.options import Scan
 from limbscope.io.atomic import replacing
-from limbscope.io.bones import is_bone_file, side_in_name
+from limbscope.io.bones import side_in_name
 from limbscope.io.exports import workbook
+from limbscope.io.feet import is_bone_file
 from limbscope.io.file_names import LABELS
 from limbscope.io.labels import LABEL_COLUMNS
 from limbscope.io.recording_inputs import gather
