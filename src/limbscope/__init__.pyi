@@ -12,7 +12,7 @@ from .analyses.muscle import MuscleResult as MuscleResult
 from .analyses.muscle import measure_muscle as measure_muscle
 from .analyses.muscle import measure_muscle_files as measure_muscle_files
 from .analyses.muscle_tendon import MuscleTendon as MuscleTendon
-from .analyses.opensim_bodies import BodyPlacement as BodyPlacement
+from .analyses.opensim_placement import BodyPlacement as BodyPlacement
 from .analyses.result import Result as Result
 from .analyses.shape_build import BoneModel as BoneModel
 from .analyses.shape_build import build_shape_model as build_shape_model

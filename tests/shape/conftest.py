@@ -84,3 +84,35 @@ def three_pieces():
         return join_meshes([pieces[n] for n in order]), pieces
 
     return make
+
+
+@pytest.fixture(scope="session")
+def leg_osim(tmp_path_factory):
+    """A shank and a foot made by OpenSim itself, with both joints bent by default."""
+    opensim = pytest.importorskip("opensim")
+    opensim.Logger.removeFileSink()
+    model, point = opensim.Model(), opensim.Vec3
+    frames = [model.getGround()]
+    for name, joint, place, tilt, default in [
+        ("tibia_r", "knee", point(0, 0.5, 0), point(0), 0.0),
+        ("talus_r", "ankle", point(0, -0.43, 0), point(0.17, -0.1, 0), 0.1),
+        ("calcn_r", "subtalar", point(-0.049, -0.042, 0.008), point(-1.77, 0.91, 1.82), 0.15),
+    ]:
+        frames.append(opensim.Body(name, 1, point(0), opensim.Inertia(1)))
+        model.addBody(frames[-1])
+        hinge = opensim.PinJoint(joint, frames[-2], place, tilt, frames[-1], point(0), tilt)
+        hinge.updCoordinate().setName(f"{joint}_angle_r")
+        hinge.updCoordinate().setDefaultValue(default)
+        model.addJoint(hinge)
+    for name, origin, insertion in [
+        ("soleus_r", point(0, -0.15, 0.007), point(0, 0.031, -0.005)),
+        ("per_brev_r", point(-0.014, -0.43, 0.029), point(0.047, 0.027, 0.023)),
+    ]:
+        muscle = opensim.Thelen2003Muscle(name, 1000, 0.05, 0.25, 0)
+        muscle.addNewPathPoint(f"{name}-P1", frames[1], origin)
+        muscle.addNewPathPoint(f"{name}-P2", frames[3], insertion)
+        model.addForce(muscle)
+    model.finalizeConnections()
+    path = tmp_path_factory.mktemp("leg") / "leg.osim"
+    model.printToXML(str(path))
+    return path

@@ -1,13 +1,16 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.spatial.transform import Rotation
 
 from limbscope import InputError, load_shape_model
 from limbscope.io.meshes import read_mesh
 from limbscope.io.opensim import read_osim
 from limbscope.shape.distances import Locator
-from limbscope.shape.poses import align
+from limbscope.shape.joint_axes import AXES
+from limbscope.shape.poses import Pose, align
 
 opensim = pytest.importorskip("opensim")
 opensim.Logger.removeFileSink()
@@ -129,3 +132,116 @@ def test_public_models_of_each_version(calcaneus, foot, reference_data, tmp_path
     )
     assert achilles < 0.01
     assert 5 < heel < 30
+
+
+@pytest.fixture(
+    params=[
+        "",
+        "opensim/leg6dof9musc",
+        "opensim/gait10dof18musc_simbody",
+        "synthetic/leg6dof9musc_v4",
+    ]
+)
+def leg(request):
+    if not request.param:
+        return request.getfixturevalue("leg_osim")
+    return request.getfixturevalue("reference_data") / f"formats/{request.param}.osim"
+
+
+@pytest.fixture(scope="module")
+def scanned(calcaneus):
+    """Fits to the talus and the calcaneus of one scan, with the subtalar joint turned by 10°."""
+    talus = load_shape_model("talus")
+    scanner = Pose(Rotation.random(rng=3).as_matrix(), np.array([90.0, -40, 300]))
+    above = Pose(Rotation.from_rotvec((0.13, 0.11, -0.04)).as_matrix(), np.array([44.0, 42, -5]))
+    return {
+        "talus": talus.fit(above.then(scanner).move(talus.statistics.mean)),
+        "calcaneus": calcaneus.fit(scanner.move(calcaneus.statistics.mean)),
+    }
+
+
+def swept(path, coordinate, angles):
+    """Give each muscle's length less its tendon's slack length, in mm, at each angle."""
+    model = opensim.Model(str(path))
+    state, rows = model.initSystem(), []
+    for angle in angles:
+        model.getCoordinateSet().get(coordinate).setValue(state, angle)
+        rows.append(
+            [1000 * (m.getLength(state) - m.getTendonSlackLength()) for m in model.getMuscleList()]
+        )
+    return np.array(rows)
+
+
+def test_two_bones_of_one_scan_make_the_model_the_persons(scanned, leg, tmp_path):
+    source = leg
+    for name, fit in list(scanned.items())[:: 1 if "dof9" in leg.name else -1]:
+        assert not fit.save_opensim(source, tmp_path / f"{name}.osim").findings
+        source = tmp_path / f"{name}.osim"
+    talus, heel = (
+        next(mesh for mesh in in_ground(source, body)[0].values() if mesh)
+        for body in ("talus_r", "calcn_r")
+    )
+    # An STL file has three vertices for each triangle.
+    poses = [
+        align(fit.vertices[fit.faces.ravel()], mesh.vertices)
+        for fit, mesh in zip(scanned.values(), (talus, heel), strict=True)
+    ]
+    assert (
+        np.abs(poses[0](scanned["talus"].vertices) - poses[1](scanned["talus"].vertices)).max()
+        < 0.05
+    )
+
+    # The points of an axis stay where they are, seen from either body, as its joint turns.
+    model = opensim.Model(str(source))
+    state, bodies = model.initSystem(), model.getBodySet()
+    for joint, other in (("ankle", "tibia_r"), ("subtalar", "calcn_r")):
+        if model.getCoordinateSet().contains(f"{joint}_angle_r"):
+            ends = [model.getMarkerSet().get(f"talus_r_{name}") for name in AXES[joint]]
+            places = []
+            for angle in (-0.4, 0.4):
+                model.getCoordinateSet().get(f"{joint}_angle_r").setValue(state, angle)
+                places.append(
+                    [end.findLocationInFrame(state, bodies.get(other)).to_numpy() for end in ends]
+                )
+            np.testing.assert_allclose(*places, atol=1e-5)
+
+    angles = np.radians(np.arange(-40, 31))
+    before, after = (swept(path, "ankle_angle_r", angles) for path in (leg, source))
+    assert np.abs(np.diff(after, 2, axis=0)).max() < 0.1
+    np.testing.assert_allclose(after[40], before[40], atol=1.0)
+    assert ((after[-1] - after[0]) * (before[-1] - before[0]) > -1e-6).all()
+
+
+def test_a_longer_heel_lengthens_the_achilles_moment_arm(calcaneus, leg, tmp_path):
+    mean, arms = calcaneus.statistics.mean, []
+    for longer_mm in (0, 10):
+        back = longer_mm * np.clip((20 - mean.vertices[:, :1]) / 22, 0, 1) * (1, 0, 0)
+        fit = calcaneus.fit((mean.vertices - back, mean.faces), refine=True)
+        fit.save_opensim(leg, tmp_path / "copy.osim")
+        changes = pd.read_csv(tmp_path / "copy.changes.csv").set_index(["name", "quantity"])
+        lengths_mm = swept(tmp_path / "copy.osim", "ankle_angle_r", (-0.05, 0.05))
+        arms.append(np.ptp(lengths_mm, axis=0).max() / 0.1)
+        assert -changes.after["soleus_r", "ankle_angle_r_mm"] == pytest.approx(arms[-1], abs=4)
+    assert arms[1] - arms[0] == pytest.approx(10, abs=1.5)
+
+
+def test_a_second_run_moves_nothing_further_and_mesh_only_nothing(calcaneus, leg_osim, tmp_path):
+    bone = (calcaneus.statistics.shape(np.array([0, 2.0])), calcaneus.statistics.mean.faces)
+    fit = calcaneus.fit(bone)
+    assert fit.save_opensim(leg_osim, tmp_path / "a.osim").changes
+    assert not fit.on_body(tmp_path / "a.osim").changes
+    calcaneus.fit(bone, mesh_only=True).save_opensim(leg_osim, tmp_path / "b.osim")
+    np.testing.assert_array_equal(
+        *(swept(p, "ankle_angle_r", (0, 0.3)) for p in (leg_osim, tmp_path / "b.osim"))
+    )
+
+
+def test_bones_of_two_scans_and_a_joint_that_is_no_hinge_are_flagged(
+    calcaneus, scanned, leg_osim, tmp_path
+):
+    scanned["talus"].save_opensim(leg_osim, tmp_path / "a.osim")
+    elsewhere = calcaneus.fit(calcaneus.statistics.mean)
+    assert [f.flag for f in elsewhere.on_body(tmp_path / "a.osim").findings] == ["osim_apart"]
+    (tmp_path / "b.osim").write_text(leg_osim.read_text().replace("PinJoint", "SliderJoint"))
+    placed = elsewhere.on_body(tmp_path / "b.osim")
+    assert ([f.flag for f in placed.findings], placed.changes) == (["osim_unchanged"], ())

@@ -138,11 +138,11 @@ class Foot:
                 )
 
     def _length_mm(self, path: MusclePath) -> float:
-        """Measure a path below the knee at a zero ankle angle; above, it is taken to be at the knee."""
+        """Measure a path at a zero ankle angle. Its points above the knee are taken to be at it."""
         to_shank = self.ankle.child_to_parent(0.0)
         frames = {self.ankle.parent.body: Pose.identity(), self.talus: to_shank}
         frames[self.heel] = self.to_talus.then(to_shank)
-        places = []
+        places: list[Floats] = []
         for point in (p for p in path.points if not p.conditional):
             if point.body not in frames and len(places) and "toe" in point.body.lower():
                 toes = joint_to(self.root, point.body).child_to_parent()

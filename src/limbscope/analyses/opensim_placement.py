@@ -247,7 +247,7 @@ def _ankle(model: ShapeModel, vertices: Floats, points: Points, from_mean: Pose)
 def _settled(
     foot: Foot, bone: "FittedBone", pose: Pose, how: str, *, anchored: bool, findings: list[Finding]
 ) -> tuple[Pose, str]:
-    """Give the pose into the heel's frame: an earlier bone's, or one that keeps the leg's length."""
+    """Give the pose into the heel's frame: an earlier bone's, or one that keeps the ankle."""
     model = bone.fitter.model
     if not anchored:
         ankle = _ankle(model, bone.vertices, bone.landmarks, _from_mean(bone))

@@ -95,7 +95,7 @@ class ShapeValidation(Result):
         blocks = validation_blocks({name: getattr(self, name) for name in _ENDINGS}, self.extremes)
         if len(self.bones):
             errors = self.bones.pivot_table("rmse_mm", "bone", "method", sort=False).reset_index()
-            blocks = (Table.of_frame(errors, "Each bone's RMSE in mm, by method"), *blocks)
+            blocks = [Table.of_frame(errors, "Each bone's RMSE in mm, by method"), *blocks]
         whole = self.model.section(title)
         notes = tuple(dict.fromkeys((*self.notes, *whole.notes)))
         title, shown = "Left-out people", (*blocks, *whole.blocks)

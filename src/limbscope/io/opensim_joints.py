@@ -200,4 +200,4 @@ def write_memo(root: Element, body: str, memo: dict[str, Any]) -> None:
         child(root, "Model").remove(note)
     # Two hyphens in a row would end the comment.
     text = json.dumps(memo).replace("--", "-\\u002d")
-    child(root, "Model").append(Comment(f"{_MEMO}{body} {text}"))  # type: ignore[arg-type]
+    child(root, "Model").append(Comment(f"{_MEMO}{body} {text}"))

@@ -1,5 +1,6 @@
 """Bones that move against each other: their joints, and a foot's posture apart from its shape."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import combinations
 
@@ -37,7 +38,7 @@ class Skeleton:
         return np.array([np.average(vertices[at], 0, self.areas[at]) for at in self.members])
 
     @cached_property
-    def joints(self) -> dict[tuple[int, int], tuple[Ints, Ints]]:
+    def joints(self) -> Mapping[tuple[int, int], tuple[Ints, Ints]]:
         """For each two bones that meet, the vertices of each that face each other."""
         vertices, joints = self.mean.vertices, {}
         trees = [KDTree(vertices[at]) for at in self.members]

@@ -193,11 +193,11 @@ class FootFitter:
         whole = np.zeros(len(members), bool)
         usual = np.median(list(ratios.values())) if ratios else 1.0
         whole[[n for n, ratio in ratios.items() if ratio > WHOLE_SIZE * usual]] = True
-        vertices, sd_mm = np.empty_like(model.mean.vertices), np.empty(len(model.shares))
+        vertices, sd_mm = np.empty_like(model.mean.vertices), np.empty_like(model.shares)
         findings = []
         if not whole.all():
             vertices, sd_mm = self._predicted(seen, pose, options)
-        for number in np.flatnonzero(whole):
+        for number in np.flatnonzero(whole).tolist():
             own, fitter = seen[number], self.bones[number]
             centre = np.average(own.samples.points, 0, own.samples.areas)
             scale = 1 / ratios[number]

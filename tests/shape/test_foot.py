@@ -1,0 +1,331 @@
+"""Synthetic feet: the talus and calcaneus that ship, and ten knobbly bones in front of them."""
+
+import shutil
+from dataclasses import replace
+from itertools import combinations
+
+import igl
+import manifold3d
+import nrrd
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.transform import Rotation
+
+from limbscope import InputError, build_shape_model, load_shape_model, validate_shape_model
+from limbscope.core.mesh import Mesh, join_meshes
+from limbscope.io.bones import read_bone
+from limbscope.io.meshes import read_mesh, write_mesh
+from limbscope.phantoms.bones import SyntheticBone
+from limbscope.shape.bone_names import CUNEIFORMS, METATARSALS, bone_in_name
+from limbscope.shape.distances import Gap, Locator
+from limbscope.shape.joint_axes import centre_of, cylinder_axis
+from limbscope.shape.mesh_repair import mend
+from limbscope.shape.poses import Pose, align
+
+#: Each bone's centre and radii.
+FOREFOOT = {
+    "navicular": ((89, 38, -18), (7, 11, 15)),
+    "cuboid": ((91, 18, 16), (11, 9, 11)),
+    **{n: ((114, 34 - 2 * k, 20 * k - 34), (11, 9, 7)) for k, n in enumerate(CUNEIFORMS)},
+    **{n: ((168 - 3 * k, 16, 18 * k - 36), (30, 6, 6)) for k, n in enumerate(METATARSALS)},
+}
+
+
+def coarse(mesh, faces):
+    return Mesh(
+        *igl.decimate(np.asfortranarray(mesh.vertices), np.asfortranarray(mesh.faces, "i4"), faces)[
+            :2
+        ]
+    )
+
+
+@pytest.fixture(scope="module")
+def make_foot():
+    hindfoot = {name: load_shape_model(name).statistics for name in ("talus", "calcaneus")}
+
+    def make(seed, side="right", bend_deg=0.0):
+        random, bones = np.random.default_rng(seed), {}
+        for (name, model), shift in zip(hindfoot.items(), [(44, 44, -5), (0, 0, 0)], strict=True):
+            shape = model.shape(0.4 * random.normal(size=4)) + shift
+            bones[name] = coarse(Mesh(shape, model.mean.faces), 1600)
+        bend = Rotation.from_euler("z", bend_deg, degrees=True).as_matrix()
+        for number, (name, (centre, radii)) in enumerate(FOREFOOT.items()):
+            bone = SyntheticBone.random(20 * seed + number)
+            radii = radii * np.exp(0.04 * random.normal(size=3))
+            bone = replace(bone, radii_mm=radii, turn=np.eye(3), shift_mm=np.array(centre))
+            bones[name] = Pose(bend, (np.eye(3) - bend) @ (78, 30, 0)).move(bone.mesh(250))
+        scan = Pose(Rotation.random(rng=seed).as_matrix(), random.uniform(-200, 200, 3))
+        scan = Pose.identity(mirrored=side == "left").then(scan)
+        return {name: scan.move(bone) for name, bone in bones.items()}
+
+    return make
+
+
+def joined(bones, without=()):
+    return join_meshes([bone for name, bone in bones.items() if name not in without])
+
+
+def in_folder(folder, bones, pattern):
+    folder.mkdir(parents=True)
+    for name, bone in bones.items():
+        write_mesh(folder / pattern.format(name), bone)
+    return folder
+
+
+def by_name(model, mesh):
+    own = model.statistics
+    return {
+        n: mesh.with_faces(np.flatnonzero(own.piece == k)) for k, n in enumerate(own.bone_names)
+    }
+
+
+def overlap_mm3(bones):
+    solids = [
+        manifold3d.Manifold(manifold3d.Mesh(b.vertices.astype("f4"), b.faces.astype("u4")))
+        for b in bones
+    ]
+    assert not any(solid.is_empty() for solid in solids)
+    return sum((a ^ b).volume() for a, b in combinations(solids, 2))
+
+
+@pytest.fixture(scope="module")
+def built(make_foot, cli, tmp_path_factory):
+    """The folder of a model that the command built from a folder a foot."""
+    root = tmp_path_factory.mktemp("feet")
+    for seed, side in enumerate(("right", "left", "right")):
+        bones = make_foot(seed, side, bend_deg=5 * seed - 5)
+        in_folder(
+            root / f"feet/CNO_0{seed}",
+            bones | {"tibia": bones["talus"]},
+            f"CNO_0{seed}_{side}_{{}}.stl",
+        )
+    write_mesh(root / "template.ply", joined(make_foot(9)))
+    done = cli(
+        "shape",
+        "build",
+        "feet",
+        "--template",
+        "template.ply",
+        "--out",
+        "model",
+        "--no-report",
+        cwd=root,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "CNO_00_right_tibia.stl" in done.stdout + done.stderr
+    return root / "model"
+
+
+@pytest.fixture(scope="module")
+def whole(built):
+    return load_shape_model(built)
+
+
+def test_bones_keep_their_names_and_get_the_papers_landmarks(built, whole):
+    assert list(pd.read_csv(built / "model.bones.csv").side) == ["right", "left", "right"]
+    bones, points = by_name(whole, whole.statistics.mean), whole.statistics.landmark_places
+    assert bones.keys() == {"talus", "calcaneus", *FOREFOOT}
+    carriers = {
+        "TN": "navicular",
+        "TM": "metatarsal_1",
+        "SMH": "metatarsal_2",
+        "VMB": "metatarsal_5",
+        "ST": "calcaneus",
+    }
+    for name, bone in carriers.items():
+        assert Locator(bones[bone]).distances(points[name][None])[0] < 0.01
+    assert points["TN"][2] == pytest.approx(bones["navicular"].vertices[:, 2].min(), abs=0.01)
+    assert points["VMH"][0] - points["VMB"][0] > 35
+    assert points["TL"][2] - points["TM"][2] > 5
+
+
+def test_unnamed_bones_are_named_by_where_they_lie(make_foot):
+    feet = [make_foot(seed, "left") for seed in range(2)]
+    model = build_shape_model(
+        [joined(foot) for foot in feet], template=joined(make_foot(9, "left"))
+    )
+    assert list(model.table.side) == ["left", "left"]
+    registered = Mesh(model.cohort.bones[0].vertices, model.statistics.mean.faces)
+    for name, bone in by_name(model, registered).items():
+        assert Gap.between(bone, feet[0][name]).rmse_mm < 0.5, name
+
+
+def test_posture_is_not_shape(whole):
+    model = whole.statistics
+    shape = model.shape(np.array([1.5, -1.0]))
+    turns = Rotation.from_rotvec(np.random.default_rng(0).normal(0, 0.2, (12, 3))).as_matrix()
+    bent = model.skeleton.posed(shape, [Pose(turn, np.ones(3)) for turn in turns])
+    np.testing.assert_allclose(model.project(bent)[0], model.project(shape)[0], atol=1e-6)
+    np.testing.assert_allclose(model.project(bent)[0], (1.5, -1.0), atol=0.1)
+
+
+def test_a_bent_foot_is_fitted_as_well_as_a_straight_one(whole, make_foot):
+    straight, bent = (whole.fit(joined(make_foot(5, "left", angle))) for angle in (0, -12))
+    assert (bent.side, bent.flag) == ("left", "")
+    assert bent.rmse_mm < min(1.1 * straight.rmse_mm, 0.6)
+    np.testing.assert_allclose(bent.scores, straight.scores, atol=0.15)
+
+
+def test_an_unseen_talus_is_predicted_within_its_band(whole, make_foot):
+    foot = make_foot(6)
+    fit = whole.fit(joined(foot, without=["talus"]))
+    assert fit.flag == "partial"
+    assert "Not seen, but predicted: talus." in fit.notes
+    model, bones = whole.statistics, by_name(whole, fit.mesh)
+    gap = Gap.between(bones["talus"], foot["talus"])
+    sd_mm = fit.sd_mm[model.skeleton.members[model.bone_names.index("talus")]]
+    assert gap.rmse_mm < 2
+    assert np.mean(gap.there < 1.96 * sd_mm) > 0.85
+    assert overlap_mm3(bones.values()) < 1
+
+
+def test_bones_that_run_into_each_other_are_parted(whole, make_foot):
+    foot = make_foot(7)
+    towards = foot["calcaneus"].vertices.mean(axis=0) - foot["talus"].vertices.mean(axis=0)
+    foot["talus"] = Pose(np.eye(3), towards / 6).move(foot["talus"])
+    assert overlap_mm3(foot.values()) > 200
+    assert overlap_mm3(by_name(whole, whole.fit(joined(foot)).mesh).values()) < 1
+
+
+def test_swapped_files_and_both_sides_are_noticed(whole, make_foot, tmp_path):
+    foot = make_foot(5)
+    swapped = foot | {"cuboid": foot["navicular"], "navicular": foot["cuboid"]}
+    folder = in_folder(tmp_path / "p", swapped, "{}_Right.ply")
+    fit = whole.fit(folder)
+    assert (fit.side, fit.flag) == ("right", "swapped")
+    assert Gap.between(by_name(whole, fit.mesh)["cuboid"], foot["cuboid"]).rmse_mm < 0.6
+    shutil.move(folder / "talus_Right.ply", folder / "talus_Left.ply")
+    with pytest.raises(InputError, match="both sides"):
+        whole.fit(folder)
+
+
+def test_opensims_marker_names_give_a_foot(whole):
+    model = whole.statistics
+    outward = dict(zip(model.landmarks.names, whole.fitter.outward, strict=True))
+    names = {
+        "Heel": "CA",
+        "Midfoot.Sup": "TB",
+        "Midfoot.Lat": "VMB",
+        "Toe.Med": "TM",
+        "Toe.Lat": "VMH",
+    }
+    fit = whole.fit(
+        {f"R.{m}": model.landmark_places[n] + 10 * outward[n] for m, n in names.items()}
+    )
+    assert (fit.side, fit.fitted.kind) == ("right", "markers")
+    assert np.linalg.norm(fit.vertices - model.mean.vertices, axis=1).mean() < 3
+    assert np.median(fit.sd_mm) > 3
+
+
+def test_a_foot_goes_on_two_bodies(whole, built, make_foot, leg_osim, cli, tmp_path):
+    write_mesh(tmp_path / "p_R.stl", joined(make_foot(5)))
+    done = cli(
+        "shape",
+        "fit",
+        built,
+        "p_R.stl",
+        "--osim",
+        leg_osim,
+        "--out",
+        ".",
+        "--no-report",
+        cwd=tmp_path,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    heel, talus = (read_mesh(tmp_path / f"p_R.osim{n}.stl") for n in ("", ".talus"))
+    assert (mend(heel).n_pieces, mend(talus).n_pieces) == (11, 1)
+    bodies = pd.read_csv(tmp_path / "p_R.osim.csv").set_index("landmark").body
+    assert list(bodies[["ACHILLES", "SUBTALAR_BACK"]]) == ["calcn_r", "talus_r"]
+    kinds = set(pd.read_csv(tmp_path / "p_R.osim.changes.csv").kind)
+    assert kinds == {"joint", "muscle", "muscle_point", "moment_arm"}
+
+
+def test_validation_scores_each_bone(make_foot, tmp_path):
+    own = ("navicular", "cuboid", "metatarsal_1")
+    for seed in range(3):
+        in_folder(tmp_path / f"p{seed}_R", {n: make_foot(seed)[n] for n in own}, "{}.ply")
+    bones = validate_shape_model(tmp_path, template=joined({n: make_foot(9)[n] for n in own})).bones
+    errors = bones.pivot_table("rmse_mm", "bone", "method")
+    assert set(errors.index) == set(own)
+    assert set(errors) >= {"surface", "surface_alone", "other_segments", "landmarks"}
+    assert (errors.surface < errors.other_segments).all()
+
+
+def test_a_label_maps_segments_keep_their_names(tmp_path):
+    voxels = np.zeros((40, 14, 14), np.uint8)
+    for value in (1, 2, 3):
+        voxels[12 * value - 10 : 12 * value + 2, 2:12, 2:12] = value
+    header = {"space": "left-posterior-superior", "space directions": np.eye(3)}
+    for number, name in enumerate(["Cuboid", "Tibia", "2nd metatarsal"]):
+        header |= {
+            f"Segment{number}_{k}": v
+            for k, v in (("Name", name), ("Layer", 0), ("LabelValue", number + 1))
+        }
+    nrrd.write(str(tmp_path / "a.seg.nrrd"), voxels, header)
+    assert mend(read_bone(tmp_path / "a.seg.nrrd")).names == ("cuboid", "metatarsal_2")
+
+
+@pytest.mark.parametrize(
+    ("name", "bone"),
+    [
+        ("CNO_08_left_cuboid.stl", "cuboid"),
+        ("Metatarsal2_Right.stl", "metatarsal_2"),
+        ("p_01_metatarsal_4_L.ply", "metatarsal_4"),
+        ("CNO_03_left_mt5.stl", "metatarsal_5"),
+        ("first_metatarsal", "metatarsal_1"),
+        ("Os metatarsale III", "metatarsal_3"),
+        ("Cuneiform_Lateral_R", "lateral_cuneiform"),
+        ("P02_MedCuneiform", "medial_cuneiform"),
+        ("cuneiform2", "intermediate_cuneiform"),
+        ("talus_and_calcaneus", None),
+        ("metatarsal1_sesamoid", None),
+        ("calculus", None),
+    ],
+)
+def test_names_of_bones(name, bone):
+    assert bone_in_name(name) == bone
+
+
+def test_spheres_and_cylinders_are_recovered():
+    random = np.random.default_rng(0)
+    rays = random.normal((0, 0, 3), 0.7, (400, 3))
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    np.testing.assert_allclose(
+        centre_of((20 + random.normal(0, 0.05, (400, 1))) * rays + 7), 7, atol=0.3
+    )
+    turn, angles = Rotation.random(rng=1).as_matrix(), random.uniform(0, 1.2, 400)
+    normals = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+    points = 19 * normals + np.outer(np.linspace(-9, 9, 400), (0, 0, 1))
+    centre, along = cylinder_axis(points @ turn.T + 5, normals @ turn.T)
+    np.testing.assert_allclose([*centre, abs(along @ turn[:, 2])], (5, 5, 5, 1), atol=1e-6)
+
+
+def test_each_talus_has_its_own_axes():
+    talus = load_shape_model("talus")
+    model = talus.statistics
+    # A trochlea that is squeezed to 0.8 of its length has 0.64 of its radius at the top.
+    squeezed = model.mean.vertices * (0.8, 1, 1)
+    radii = [
+        points["DOME"][1] - (points["ANKLE_MEDIAL"][1] + points["ANKLE_LATERAL"][1]) / 2
+        for points in (
+            model.landmarks_of(v, mirrored=False) for v in (model.mean.vertices, squeezed)
+        )
+    ]
+    assert radii[1] / radii[0] == pytest.approx(0.67, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["talus", "calcaneus"])
+def test_a_users_own_model_gets_the_frame_and_the_points(name):
+    shipped, mirror = load_shape_model(name).statistics, Pose.identity(mirrored=True)
+    bones = [
+        mirror.then(Pose(Rotation.random(rng=n).as_matrix(), np.full(3, 90.0))).move(
+            coarse(Mesh(shipped.shape(np.array([0, score])), shipped.mean.faces), 4000)
+        )
+        for n, score in enumerate((-1.0, 1.0))
+    ]
+    own = build_shape_model(bones, template=bones[0]).statistics
+    assert (own.name, own.side, own.axes) == (name, "right", "opensim")
+    usual, found = ([m.landmark_places[n] for n in shipped.landmarks.names] for m in (shipped, own))
+    np.testing.assert_allclose(found, usual, atol=2)
+    np.testing.assert_allclose(align(np.array(found), np.array(usual)).turn, np.eye(3), atol=0.04)
