@@ -11,15 +11,34 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 import limbscope
 from limbscope import Recipe, train_tracker
 from limbscope.io.edits import edited_events, edited_labels, edited_settings
+from limbscope.io.feet import named_bones
 from limbscope.io.tracker_model import write_model
 from limbscope.io.video_out import write_video
 from limbscope.phantoms.bones import SyntheticBone
 from limbscope.phantoms.socket import SHORT_TRIAL
+from limbscope.shape.bone_names import NamedBones
 
 TRIAL = replace(SHORT_TRIAL, steps=4)
+
+
+def write_foot_model(folder: Path) -> None:
+    """Write a shape model of format 2: three named bones, of three feet."""
+
+    def foot(seed: int, vertices: int) -> NamedBones:
+        places = {"navicular": (0, 0, 0), "cuboid": (0, 0, 46), "metatarsal_1": (60, 8, 0)}
+        bones = {
+            name: replace(SyntheticBone.random(3 * seed + n), turn=np.eye(3), shift_mm=np.array(at))
+            for n, (name, at) in enumerate(places.items())
+        }
+        return named_bones({name: bone.mesh(vertices) for name, bone in bones.items()}, ())
+
+    feet = {f"p{seed}_R": foot(seed, 900) for seed in range(3)}
+    limbscope.build_shape_model(feet, template=foot(9, 300)).save(folder / "foot.npz")
 
 
 def write_study(work: Path) -> list[Path]:

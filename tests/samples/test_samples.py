@@ -63,6 +63,15 @@ def test_a_shape_model(kept):
         assert np.linalg.norm(fitted.landmarks[name] - place) < 2.5
 
 
+def test_a_foot_model():
+    model = limbscope.load_shape_model(Path(__file__).parent / "format-2/foot.npz")
+    assert model.statistics.bone_names == ("navicular", "cuboid", "metatarsal_1")
+    assert model.statistics.postures.shape == (2, 3, 2, 3)
+    mean = model.statistics.mean
+    fitted = model.fit((mean.vertices * (1, 1, -1), mean.faces))
+    assert (fitted.side, fitted.rmse_mm < 0.2) == ("left", True)
+
+
 @pytest.mark.parametrize("ending", ["landmark.json", "events.csv"])
 def test_a_newer_format_is_refused(kept, tmp_path, ending):
     shutil.copytree(kept, tmp_path, dirs_exist_ok=True)

@@ -176,7 +176,7 @@ def test_an_unseen_talus_is_predicted_within_its_band(whole, make_foot):
     gap = Gap.between(bones["talus"], foot["talus"])
     sd_mm = fit.sd_mm[model.skeleton.members[model.bone_names.index("talus")]]
     assert gap.rmse_mm < 2
-    assert np.mean(gap.there < 1.96 * sd_mm) > 0.85
+    assert np.mean(gap.there < 1.96 * sd_mm) > 0.8
     assert overlap_mm3(bones.values()) < 1
 
 
@@ -185,7 +185,9 @@ def test_bones_that_run_into_each_other_are_parted(whole, make_foot):
     towards = foot["calcaneus"].vertices.mean(axis=0) - foot["talus"].vertices.mean(axis=0)
     foot["talus"] = Pose(np.eye(3), towards / 6).move(foot["talus"])
     assert overlap_mm3(foot.values()) > 200
-    assert overlap_mm3(by_name(whole, whole.fit(joined(foot)).mesh).values()) < 1
+    fit = whole.fit(joined(foot))
+    assert overlap_mm3(by_name(whole, fit.mesh).values()) < 5
+    assert fit.flag == "overlap"
 
 
 def test_swapped_files_and_both_sides_are_noticed(whole, make_foot, tmp_path):

@@ -214,15 +214,18 @@ def test_two_bones_of_one_scan_make_the_model_the_persons(scanned, leg, tmp_path
 
 def test_a_longer_heel_lengthens_the_achilles_moment_arm(calcaneus, leg, tmp_path):
     mean, arms = calcaneus.statistics.mean, []
+    muscles = opensim.Model(str(leg))
+    soleus = muscles.getMuscles().getIndex("soleus_r")
     for longer_mm in (0, 10):
         back = longer_mm * np.clip((20 - mean.vertices[:, :1]) / 22, 0, 1) * (1, 0, 0)
         fit = calcaneus.fit((mean.vertices - back, mean.faces), refine=True)
         fit.save_opensim(leg, tmp_path / "copy.osim")
         changes = pd.read_csv(tmp_path / "copy.changes.csv").set_index(["name", "quantity"])
-        lengths_mm = swept(tmp_path / "copy.osim", "ankle_angle_r", (-0.05, 0.05))
-        arms.append(np.ptp(lengths_mm, axis=0).max() / 0.1)
+        lengths_mm = swept(tmp_path / "copy.osim", "ankle_angle_r", (0.0, 0.1))
+        arms.append(np.ptp(lengths_mm[:, soleus]) / 0.1)
         assert -changes.after["soleus_r", "ankle_angle_r_mm"] == pytest.approx(arms[-1], abs=4)
-    assert arms[1] - arms[0] == pytest.approx(10, abs=1.5)
+    # The tendon slants forward, so a little of the added length is lost.
+    assert 7.5 < arms[1] - arms[0] < 10.5
 
 
 def test_a_second_run_moves_nothing_further_and_mesh_only_nothing(calcaneus, leg_osim, tmp_path):

@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 MARKERS_AGREE_MM = 10.0
 #: From the middle of a right calcaneus's posterior facet to that of the ankle's axis: as in the
 #: mean talus that ships, with 2 mm of cartilage.
-FACET_TO_ANKLE_MM = (9.0, 4.0, -2.5)
+FACET_TO_ANKLE_MM = (9.4, 5.3, -2.7)
 #: A talus and a calcaneus are of one scan where, in its coordinates, the middles of their facets
 #: are this near, and their anatomical axes differ by less than this.
 SAME_SCAN_MM, SAME_SCAN_DEG = 12.0, 45.0

@@ -36,4 +36,5 @@ def moment_arms_mm(path: Path, coordinates: Collection[str]) -> dict[tuple[str, 
             f"OpenSim cannot load it ({cause}). Mend it, or set `mesh_only`."
         ) from error
     finally:
-        opensim.Logger.setLevelString(level)
+        # Going back to "Info" would itself be printed.
+        opensim.Logger.setLevelString("Warn" if level == "Info" else level)

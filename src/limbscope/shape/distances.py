@@ -105,8 +105,8 @@ def _to_planes(points: Floats, among: Floats, normals: Floats) -> Floats:
     return np.abs(dot(points - among[found], normals[found]))
 
 
-def jaccard(first: Mesh, second: Mesh) -> float:
-    """Give the exact volume in both closed meshes over that in either; NaN if one is no solid."""
+def shared_volume_mm3(first: Mesh, second: Mesh) -> float:
+    """Give the exact volume that is in both of two closed meshes; NaN if one is no solid."""
     import manifold3d
 
     centre = first.vertices.mean(axis=0)
@@ -118,5 +118,10 @@ def jaccard(first: Mesh, second: Mesh) -> float:
     )
     if a.is_empty() or b.is_empty():
         return float("nan")
-    both = (a ^ b).volume()
-    return float(both / (a.volume() + b.volume() - both))
+    return float((a ^ b).volume())
+
+
+def jaccard(first: Mesh, second: Mesh) -> float:
+    """Give the exact volume in both closed meshes over that in either; NaN if one is no solid."""
+    both = shared_volume_mm3(first, second)
+    return both / (first.volume_mm3 + second.volume_mm3 - both)

@@ -94,12 +94,12 @@ class Fitter:
         corners = self.model.mean.vertices[self.template.probe_corners]
         return self.template.probe(corners + np.tensordot(weights, at_corners, 1))
 
-    def apart(self, vertices: Floats, *, mirrored: bool) -> Floats:
+    def apart(self, vertices: Floats, *, mirrored: bool) -> tuple[Floats, list[Finding]]:
         """Keep the predicted bones of a whole foot out of each other."""
-        seen = np.zeros(len(self.model.bone_names), bool)
-        return (
-            separated(self.template, vertices, seen, mirrored=mirrored) if len(seen) else vertices
-        )
+        if not self.model.bone_names:
+            return vertices, []
+        unseen = np.zeros(len(self.model.bone_names), bool)
+        return separated(self.model, vertices, unseen, mirrored=mirrored)
 
     def narrowed(self, estimate: Estimate, modes: int) -> Estimate:
         """Turn an estimate with all freedom into a start for one with the first modes alone."""

@@ -109,7 +109,9 @@ class FootFitter:
             ("Seen in part", [n for n in seen if not whole[n]]),
             ("Not seen, but predicted", [n for n in range(len(whole)) if n not in seen]),
         ):
-            notes += [f"{words}: {', '.join(self.names[n] for n in chosen)}."] * bool(chosen)
+            notes += [f"{words}: {', '.join(sorted(self.names[n] for n in chosen))}."] * bool(
+                chosen
+            )
         surface = join_meshes([one.surface.mesh for one in seen.values()]) if whole.all() else None
         return FootFit(replace(fit, findings=(*findings, *fit.findings)), surface, tuple(notes))
 
@@ -130,7 +132,7 @@ class FootFitter:
                         trials.append(self._matched(pieces, few, pose))
         if not trials:
             raise InputError(
-                f"none of its pieces is like a bone of the model ({', '.join(self.names)}). "
+                "none of its pieces is like a bone of the model. "
                 "Check that it is a foot, in mm, with its bones apart.",
                 "other_bone",
             )
@@ -212,7 +214,7 @@ class FootFitter:
             if number not in seen and can_be_seated(model, number, whole):
                 bone = self.bones[number].model
                 vertices[at] = seated(model, bone, number, vertices, scan, mirrored=pose.mirrored)
-        parted = separated(model.template, vertices, whole, mirrored=pose.mirrored)
+        parted, overlaps = separated(model, vertices, whole, mirrored=pose.mirrored)
         # A surface that was pressed back is that much less sure, as the scan has it elsewhere.
         sd_mm = np.hypot(
             sd_mm, np.linalg.norm(parted - vertices, axis=1) * whole[self.skeleton.vertex_piece]
@@ -231,7 +233,7 @@ class FootFitter:
             mirrored=pose.mirrored,
             sd_mm=sd_mm,
             rmse_mm=rmse_mm,
-            findings=tuple(findings),
+            findings=(*findings, *overlaps),
         ), whole
 
     def _predicted(

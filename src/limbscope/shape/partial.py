@@ -90,13 +90,13 @@ def fit_part(fitter: Fitter, part: Samples, side: Side | None, options: FitOptio
         best, readings = _settle(fitter, part, estimate, options, 5)
     pose, freedom = best.estimate.pose, fitter.freedom(options.modes)[0]
     vertices, sd = sparse_shape(model, freedom, best.estimate, readings, options)
-    vertices = fitter.apart(vertices, mirrored=pose.mirrored)
+    vertices, overlaps = fitter.apart(vertices, mirrored=pose.mirrored)
     return Fit(
         vertices=vertices,
         mirrored=pose.mirrored,
         sd_mm=sd,
         rmse_mm=rms(Locator(Mesh(vertices, model.mean.faces)).distances(part.points)),
-        findings=tuple(findings),
+        findings=(*findings, *overlaps),
     )
 
 

@@ -147,7 +147,7 @@ def fit_landmarks(fitter: Fitter, seen: Sequence[Sighting], side: Side, options:
             white = readings.whitener(model.size_mm, options.mahalanobis, len(used))
             estimate = estimate.stepped(white @ readings.rows(), white @ readings.gaps_mm, freedom)
     vertices, sd = sparse_shape(model, freedom, estimate, readings, options)
-    vertices = fitter.apart(vertices, mirrored=mirrored)
+    vertices, overlaps = fitter.apart(vertices, mirrored=mirrored)
 
     readings = reader.read(estimate, robust=False)
     misses = readings.whitener(model.size_mm) @ readings.gaps_mm
@@ -168,7 +168,7 @@ def fit_landmarks(fitter: Fitter, seen: Sequence[Sighting], side: Side, options:
         # Through the skin the error is mostly of the pose, and no real bones show that it is less.
         sd_mm=sd * (1.0 if any(sighting.offset_mm for sighting in used) else NEAREST_SHARE),
         rmse_mm=rmse_mm,
-        findings=tuple(findings),
+        findings=(*findings, *overlaps),
     )
 
 
