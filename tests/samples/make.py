@@ -79,6 +79,7 @@ def main(folder: Path) -> None:
         landmarks={"b0_R": bones["b0_R"].landmarks()},
         template=bones["b0_R"].mesh(400),
     ).save(folder / "model.npz")
+    write_foot_model(folder)
 
 
 if __name__ == "__main__":

@@ -110,15 +110,15 @@ class BoneFitOptions(BoneOptions):
     body: Text | None = option(None, "Its OpenSim body, where no name or marker shows it.", "NAME")
 
 
-def bones_in(sources: Sequence[Path]) -> list[Path]:
+def bones_in(sources: Sequence[Path], *, feet: bool = True) -> list[Path]:
     """Replace each folder by the bones in it, less what limbscope wrote there beside them.
 
-    A folder with a file for each of a foot's bones is one input, and so is each within a folder.
+    With `feet`, a folder with a file for each of a foot's bones is one input, also within another.
     """
     files = []
     for source in sources:
         found = [source]
-        if source.is_dir() and not is_foot(source):
+        if source.is_dir() and not (feet and is_foot(source)):
             found = bone_files(source)
             ours = written_here(found)
             # In a folder of nothing but results, each fit and each registered bone counts once.
@@ -127,7 +127,7 @@ def bones_in(sources: Sequence[Path]) -> list[Path]:
                 for file in found
                 if file == ours[file].files[0] or file.parent != ours[file].path.parent
             ]
-            found += filter(is_foot, sorted(source.iterdir()))
+            found += filter(is_foot, sorted(source.iterdir()) if feet else ())
         if not found:
             raise InputError(f"{source}: this folder holds no mesh or label map. Check the path.")
         files += found
@@ -182,8 +182,8 @@ class ShapeFit(Analysis[BoneFitOptions, FittedBone]):
     ) -> list[Path]:
         """Say once what is wrong with the model, the options or `fits.csv`."""
         _earlier_rows(output.folder / "fits.csv", output)
-        cls(None, options).check()
-        return bones_in(sources)
+        (fit := cls(None, options)).check()
+        return bones_in(sources, feet=fit._fitter.template.surface.n_pieces > 1)
 
     def solve(self, context: Context) -> FittedBone:
         """Fit, and place the bone in OpenSim if there is a model for that."""

@@ -24,7 +24,9 @@ def bone_files(folder: Path) -> list[Path]:
 
 def is_foot(path: Path) -> bool:
     """Tell whether this is a folder with a file for each of several of the foot's bones."""
-    return path.is_dir() and len(bones_among([file.name for file in bone_files(path)])) > 1
+    found = bones_among([file.name for file in bone_files(path)]) if path.is_dir() else {}
+    # A cohort of tali with one stray calcaneus is no foot.
+    return len(found) > 2 or [len(files) for files in found.values()] == [1, 1]
 
 
 def bones_among(names: Sequence[str]) -> dict[str, list[int]]:
