@@ -123,7 +123,7 @@ def test_tags_with_double_colons_survive(calcaneus, foot, osim, tmp_path):
 )
 def test_public_models_of_each_version(calcaneus, foot, reference_data, tmp_path, name):
     source = shutil.copy(reference_data / f"formats/{name}.osim", tmp_path)
-    calcaneus.fit(foot[1]).save_opensim(source, tmp_path / "copy.osim")
+    calcaneus.fit(foot[1], mesh_only=True).save_opensim(source, tmp_path / "copy.osim")
     meshes, markers = in_ground(tmp_path / "copy.osim", "calcn_r")
     bone = meshes["copy.calcn_r.calcaneus.stl"]
     assert abs(bone.volume_mm3) == pytest.approx(foot[1].volume_mm3, rel=0.01)
