@@ -46,7 +46,7 @@ def make_foot():
 
     def make(seed, side="right", bend_deg=0.0):
         random, bones = np.random.default_rng(seed), {}
-        for (name, model), shift in zip(hindfoot.items(), [(44, 44, -5), (0, 0, 0)], strict=True):
+        for (name, model), shift in zip(hindfoot.items(), [(45, 51, -4), (0, 0, 0)], strict=True):
             shape = model.shape(0.4 * random.normal(size=4)) + shift
             bones[name] = coarse(Mesh(shape, model.mean.faces), 1600)
         bend = Rotation.from_euler("z", bend_deg, degrees=True).as_matrix()
@@ -183,7 +183,7 @@ def test_an_unseen_talus_is_predicted_within_its_band(whole, make_foot):
 def test_bones_that_run_into_each_other_are_parted(whole, make_foot):
     foot = make_foot(7)
     towards = foot["calcaneus"].vertices.mean(axis=0) - foot["talus"].vertices.mean(axis=0)
-    foot["talus"] = Pose(np.eye(3), towards / 6).move(foot["talus"])
+    foot["talus"] = Pose(np.eye(3), towards / 3.5).move(foot["talus"])
     assert overlap_mm3(foot.values()) > 200
     fit = whole.fit(joined(foot))
     assert overlap_mm3(by_name(whole, fit.mesh).values()) < 5
