@@ -13,7 +13,7 @@ from limbscope.analyses.base import Analysis, Context, Facts, as_paths, counted_
 from limbscope.analyses.result import Result
 from limbscope.core.errors import InputError, naming
 from limbscope.core.options import ANY_CASE, FileOrValue, Options, Switch, option
-from limbscope.io.bones import is_bone_file
+from limbscope.io.feet import is_bone_file
 from limbscope.io.tables import read_table, require_told_apart
 from limbscope.io.traces import RESULT_KINDS, SourcedTraces, load_traces
 from limbscope.report.section import Chart, Picture, Section, Table
