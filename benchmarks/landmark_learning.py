@@ -9,7 +9,6 @@ network at its full size, so it is narrow here, with a learning rate that suits 
 
 import argparse
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +96,9 @@ def main():
     for network in arguments.networks:
         print(f"\n{network}")
         start = time.process_time()
-        recipe = replace(RECIPES[network], steps=arguments.steps or RECIPES[network].steps)
+        recipe = RECIPES[network].model_copy(
+            update={"steps": arguments.steps or RECIPES[network].steps}
+        )
         table = studies[arguments.study](arguments.folder, recipe)
         print(table.to_string(float_format="{:.3f}".format))
         print(f"{(time.process_time() - start) / 60:.1f} CPU minutes in all", flush=True)
