@@ -19,7 +19,7 @@ STEADY_S = 0.15
 FAMILIAR_SHARE = 0.75
 #: A look-alike can be nearly certain. So this share is needed if the doubt is this many times the
 #: usual, or if the view is the best of many mirrored and turned ones.
-STRICT_SHARE, SURPRISE = 0.93, 5
+STRICT_SHARE, SURPRISE = 0.93, 12
 #: A model that misses the labels by more than this is following something else.
 TRUSTED_MISS_CELLS = 6.0
 
