@@ -62,3 +62,14 @@ def test_a_label_past_the_end_of_a_truncated_video_says_so(cli, tmp_path):
     (tmp_path / "walk.labels.csv").write_text("frame,point,x_px,y_px\n35,p,30,30\n")
     done = cli("landmark", "track", video, "--out", tmp_path)
     assert "outside the recording" in done.stderr and "declares 40 frames but holds" in done.stderr
+
+
+def test_a_folder_of_exports_is_measured_file_by_file_and_again(cli, png, tmp_path):
+    (tmp_path / "scans/p2").mkdir(parents=True)
+    for name in ("calf.png", "thigh.png", "p2/shin.png"):
+        (tmp_path / "scans" / name).write_bytes(png)
+    for _ in range(2):
+        done = cli("muscle", ".", *SCALE, "--overlay", "--no-report", cwd=tmp_path / "scans")
+        assert done.returncode == 0
+        tables = (tmp_path / "scans/limbscope-results").glob("*.muscle.csv")
+        assert {table.name.split(".")[0] for table in tables} == {"calf", "thigh", "shin"}

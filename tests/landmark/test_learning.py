@@ -107,7 +107,9 @@ def test_an_interrupted_run_resumes_to_the_same_model(socket, tmp_path):
     assert any("Resumed from step 5" in note for note in resumed.notes)
     unbroken = train_tracker(*scans, recipe=BRIEF)
     assert resumed.model.graph == unbroken.model.graph
-    reseeded = train_tracker(*scans, recipe=BRIEF.model_copy(update={"seed": 1}), checkpoint=checkpoint)
+    reseeded = train_tracker(
+        *scans, recipe=BRIEF.model_copy(update={"seed": 1}), checkpoint=checkpoint
+    )
     assert any("other data or settings" in note for note in reseeded.notes)
     assert reseeded.model.graph != unbroken.model.graph
 

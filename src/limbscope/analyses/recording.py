@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +18,7 @@ from limbscope.analyses.base import Analysis, files_among
 from limbscope.analyses.joint_table import write_joint_table
 from limbscope.analyses.result import Result
 from limbscope.core.arrays import Image
-from limbscope.core.errors import naming
+from limbscope.core.errors import InputError, naming
 from limbscope.core.flags import count_codes
 from limbscope.core.labels import Label
 from limbscope.core.options import FileOrValue, Notation, Scan, Switch, option
@@ -24,16 +26,18 @@ from limbscope.core.progress import Progress, counted
 from limbscope.core.recording import RecordingInfo, frame_at
 from limbscope.imaging.field import ScanField
 from limbscope.io.file_names import stem_of
+from limbscope.io.pictures.stills import list_frames
 from limbscope.io.recording_inputs import gather
 from limbscope.io.records import file_state
 from limbscope.io.ruler_scale import ScaleCheck
 from limbscope.io.settings import checked
+from limbscope.io.sidecars import is_recording, is_sequence, walk_folder
 from limbscope.io.tables import require_told_apart, write_table
 from limbscope.report.ruler import ruler_picture
 from limbscope.report.scan import Painter, ScanView
 from limbscope.report.section import Picture
 from limbscope.run.batch import Outcome
-from limbscope.run.store import Output, Provenance, StagedFiles
+from limbscope.run.store import Output, Provenance, StagedFiles, written_here
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -122,7 +126,9 @@ class RecordingAnalysis(Analysis[Stated, Made]):
 
     @classmethod
     def inputs_of(cls, sources: Sequence[Path], options: Stated, output: Output) -> list[Path]:
-        """Refuse labels that do not tell two of the recordings apart."""
+        """Open folders of recordings, and refuse labels that do not tell two of them apart."""
+        timed = options.fps is not None
+        sources = [found for source in sources for found in _recordings_in(source, timed=timed)]
         require_told_apart(options.labels, sources)
         return super().inputs_of(sources, options, output)
 
@@ -131,6 +137,21 @@ class RecordingAnalysis(Analysis[Stated, Made]):
         """Put the recordings' rows in one table."""
         write_joint_table(cls.kind, outcomes, output)
         return []
+
+
+def _recordings_in(source: Path, *, timed: bool) -> list[Path]:
+    """List a folder's recordings, unless its numbered pictures are the frames of one."""
+    if not (source.is_dir() and os.access(source, os.R_OK)) or is_sequence(source, False):
+        return [source]
+    frames = []
+    with suppress(InputError):
+        frames = list_frames(source)
+    if frames and timed:
+        return [source]
+    found = [path for path in walk_folder(source, False) if is_recording(path)]
+    own = written_here(found)
+    found = [path for path in found if path not in own]
+    return [source] if set(found) <= set(frames) else found
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

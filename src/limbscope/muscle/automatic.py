@@ -15,7 +15,7 @@ from limbscope.muscle.clip import Clip
 from limbscope.muscle.corrections import APONEUROSES, Drawn, correct, drawn_slope
 from limbscope.muscle.evidence import Evidence
 from limbscope.muscle.follower import Follower
-from limbscope.muscle.pairs import JUMP_MM, LEAST_SUPPORT, apart_mm, choose_line
+from limbscope.muscle.pairs import JUMP_MM, LEAST_SUPPORT, SURE_SUPPORT, apart_mm, choose_line
 from limbscope.muscle.shot import Shot
 from limbscope.muscle.solve import solve
 from limbscope.muscle.tissue import MARGIN_MM, USUAL_SHEET_MM, echo_intensity, fat_rows
@@ -80,7 +80,8 @@ def track_automatically(
         pairs = np.stack([upper.curves, lower.curves], 1)
         kept = apart_mm(pairs, np.array([look.followed for look in looks])).max(1) <= JUMP_MM / 2
         stops = np.minimum([*frames[1:], len(stretch)], stretch.searchsorted(stretch[frames] + 1))
-        changed = np.flatnonzero(~kept & (backing >= LEAST_SUPPORT))
+        needed = np.where(evidence.blank[frames], SURE_SUPPORT, LEAST_SUPPORT)
+        changed = np.flatnonzero(~kept & (backing >= needed))
         for k in counted(changed, "Correcting the pair", len(changed), progress):
             _follow_again(clip, evidence, range(frames[k], stops[k]), pairs[k])
     if roof is not None:

@@ -18,9 +18,16 @@ from limbscope.muscle.evidence import Detection, Evidence, Look
 from limbscope.muscle.layers import COMMITTEES, ORDINARY, STACKED
 from limbscope.muscle.marks import painted_over
 from limbscope.muscle.motion import Step, grid_points, measure_step
-from limbscope.muscle.pairs import JUMP_MM, LEAST_SUPPORT, Sighting, apart_mm, find_candidates
+from limbscope.muscle.pairs import (
+    JUMP_MM,
+    LEAST_SUPPORT,
+    SURE_SUPPORT,
+    Sighting,
+    apart_mm,
+    find_candidates,
+)
 from limbscope.muscle.shot import Shot
-from limbscope.muscle.texture import Grain, measure_texture
+from limbscope.muscle.texture import CLEAR_EXCESS, Grain, measure_texture
 from limbscope.muscle.tissue import echo_intensity, fat_rows
 from limbscope.muscle.view import PX_PER_MM, View
 
@@ -165,7 +172,7 @@ class Follower:
         if self._absent or (routine and self._settled):
             # One member may confirm what was last seen, but its word is not enough to leave it.
             seen = ask(self._committee, quick=True)
-            if seen.support < LEAST_SUPPORT if self._absent else self._confirms(seen):
+            if seen.support < OVERRULING_SUPPORT if self._absent else self._confirms(seen):
                 return seen
         answers = {}
         first = self._committee if routine else ORDINARY
@@ -192,27 +199,29 @@ class Follower:
         upper, lower = (
             lines.beside(curve) for lines, curve in zip(seen.lines, carried, strict=True)
         )
-        # The top layer is followed even if it is no muscle, since its motion shows the breaks.
-        self._absent = roof is not None and seen.support < LEAST_SUPPORT
-        fat = fat_rows(shot, seen.fat_floor) if roof is None else np.nan
-        self._evidence.looks[frame] = Look((upper, lower), _NO_PAIR if self._absent else pair, fat)
         # Tissue that has hardly moved keeps its edges, so that they do not twitch at each look.
         resting = routine and same and np.abs(self._looked.strain).max() < DETECT_EVERY_STRAIN
         self._looked = _Since(self._clock_s[frame])
+        grain = self._settle(shot, self._pair if resting else pair).grain
+        clear = seen.support >= SURE_SUPPORT or (grain and abs(grain.lean) >= CLEAR_EXCESS)
+        # The top layer is followed even if it is no muscle, since its motion shows the breaks.
+        self._absent = roof is not None and not (clear and seen.support >= LEAST_SUPPORT)
         if self._absent:
-            self._evidence.detections.pop(frame, None)
-            self._before, self._evidence.blank[frame] = None, True
-        else:
-            self._settle(shot, self._pair if resting else pair)
+            self._evidence.forget([frame])
+            self._before = None
+        fat = fat_rows(shot, seen.fat_floor) if roof is None else np.nan
+        self._evidence.looks[frame] = Look((upper, lower), _NO_PAIR if self._absent else pair, fat)
 
-    def _settle(self, shot: Shot, pair: Floats) -> None:
+    def _settle(self, shot: Shot, pair: Floats) -> Detection:
         """Start afresh from `pair`. Only marks between its curves need painting over."""
         if (marks := shot.marks) is not None:
             rows = np.arange(len(marks))[:, None]
             marks = marks & (rows > pair[0].min()) & (rows < pair[1].max())
         self._marks = marks if marks is not None and marks.any() else None
         self._before, self._pair = shot, pair
-        self._strengths = self._detect(shot, traced=True).strengths
+        detection = self._detect(shot, traced=True)
+        self._strengths = detection.strengths
+        return detection
 
     def _detect(self, shot: Shot, *, traced: bool = False) -> Detection:
         """Measure near the pair, which flow has carried here or the network has `traced`."""
