@@ -39,7 +39,8 @@ def test_a_place_that_does_not_follow_the_mirrored_picture_has_a_rival(evidence,
 @pytest.mark.parametrize(
     ("usual", "certainty", "turned", "flagged"),
     [
-        (0.99, 0.89, False, True),
+        (0.994, 0.89, False, True),
+        (0.987, 0.9, False, False),
         (0.99, 0.96, True, False),
         (0.9, 0.8, False, False),
         (0.9, 0.8, True, True),
