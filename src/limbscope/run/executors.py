@@ -53,6 +53,9 @@ class _Processes(Executor):
     def _call(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         from loky import ProcessPoolExecutor
 
+        # A queue's thread may be cut short at exit, between freeing a lock and saying so. loky's
+        # tracker, a process of its own, would then warn of a leak that there is not.
+        os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
         keeper = threading.get_ident()
         for _ in range(ATTEMPTS):
             try:
