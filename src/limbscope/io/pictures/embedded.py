@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from abc import abstractmethod
 from bisect import bisect_right
 from itertools import accumulate
 from pathlib import Path
@@ -27,12 +28,13 @@ class _Part(io.RawIOBase):
     def __init__(self, path: Path) -> None:
         self._file, self._at = path.open("rb"), 0
 
+    @abstractmethod
     def _size(self) -> int:
-        raise NotImplementedError
+        """Give its length in bytes."""
 
+    @abstractmethod
     def _take(self, most: int) -> bytes:
         """Give some bytes from the present place; none at the end."""
-        raise NotImplementedError
 
     def readable(self) -> bool:
         return True
